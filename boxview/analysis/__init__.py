@@ -1,0 +1,1 @@
+"""Questions about a dataset: filters, checks, statistics and metrics."""

@@ -1,0 +1,1 @@
+"""One open dataset: loading, edits, history, saving, recovery and export."""

@@ -1,0 +1,220 @@
+"""One open dataset."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boxview.document.editor import Editor
+from boxview.document.export import plan_export
+from boxview.document.items import Annotation, Image, Images, annotation_at
+from boxview.document.storage import Storage
+from boxview.formats.base import Capabilities, Source
+from boxview.formats.options import Options
+from boxview.formats.output import ExportOptions
+from boxview.formats.registry import FORMATS
+from boxview.model.attributes import FLAGS
+from boxview.model.box import Box
+from boxview.model.errors import BoxviewError, some_of
+from boxview.model.problem import Problem
+
+
+@dataclass(frozen=True)
+class Request:
+    """How a Document was asked for; enough to open it again."""
+
+    path: str
+    options: Options  # the caller's, over those remembered from the Import panel
+
+
+class Document:
+    """A dataset with its edits and their history. Get one from open_dataset.
+
+    The attributes data, editor, storage, source, capabilities, request and start_image are
+    internal: the window and the commands use them, and they may change between releases.
+    """
+
+    def __init__(self, source: Source, request: Request, archive: str | None = None) -> None:
+        self.data = source.dataset.snapshot()
+        self.editor = Editor(self.data)
+        self.storage = Storage(source, self.editor, archive)
+        self.request = request
+        self.start_image: int | None = None  # set when the path named one image or label file
+
+    @property
+    def source(self) -> Source:
+        return self.storage.source
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities() if self.format is None else FORMATS[self.format].capabilities
+
+    @property
+    def format(self) -> str | None:
+        """One of "yolo", "voc" and "coco"; None for bare images before their first save."""
+        return self.source.layout.format
+
+    @property
+    def classes(self) -> list[str]:
+        return self.data.classes.names
+
+    @property
+    def images(self) -> Sequence[Image]:
+        return Images(self.data)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What reading found."""
+        return list(self.data.problems)
+
+    @property
+    def notices(self) -> list[str]:
+        """Guesses and fallbacks that reading made, which are worth a look."""
+        reason = self.storage.read_only
+        read_only = [] if reason is None else [f"{reason} Edits can be exported, but not saved."]
+        return [*self.source.layout.notices, *read_only]
+
+    @property
+    def modified(self) -> bool:
+        """Whether there are unsaved edits."""
+        return self.storage.change_count > 0
+
+    def add(
+        self, image: Image, box: Box, label: str, *, attributes: Mapping[str, Any] | None = None
+    ) -> Annotation:
+        """Add a box to an image. An unknown label becomes a new class."""
+        if not isinstance(image, Image) or image._data is not self.data:
+            raise BoxviewError(f"{image!r} is not an image of this dataset. Take it from .images.")
+        with self.editor.step("add 1 box"):
+            rows = self.editor.add(image._index, _edges(box), self.editor.class_named(label))
+            if attributes:
+                self.editor.set_attributes(rows, self._checked(attributes))
+        return annotation_at(self.data, int(rows[0]))
+
+    def update(
+        self,
+        annotation: Annotation,
+        *,
+        box: Box | None = None,
+        label: str | None = None,
+        attributes: Mapping[str, Any] | None = None,
+    ) -> Annotation:
+        """Change what is given, as one undo step, and return the annotation as it is now.
+
+        Attributes that are not named stay; a value of None removes one.
+        """
+        row = self._row(annotation)
+        with self.editor.step("change 1 box"):
+            if box is not None:
+                self.editor.move(row, _edges(box))
+            if label is not None and label != self.data.label_of(row):
+                self.editor.relabel(row, self.editor.class_named(label))
+            if attributes:
+                self.editor.set_attributes(row, self._checked(attributes))
+        return annotation_at(self.data, row)
+
+    def remove(self, annotation: Annotation) -> None:
+        self.editor.remove(self._row(annotation))
+
+    def rename_class(self, old: str, new: str) -> None:
+        """Rename a class, or merge it into the class that already has the new name."""
+        classes = self.data.classes
+        named = [index for index in classes.order if classes[index].name == old]
+        if not named:
+            raise BoxviewError(
+                f"There is no class {old!r}. Use one of: {some_of(self.classes, 9)}."
+            )
+        with self.editor.step(f"rename “{old}” to “{new}”"):
+            for class_id in named:
+                self.editor.rename_class(class_id, new)
+
+    def undo(self) -> bool:
+        """Take back the last edit, saved or not. Return False if there is none."""
+        return self.editor.undo() is not None
+
+    def redo(self) -> bool:
+        return self.editor.redo() is not None
+
+    def save(self, *, format: str | None = None) -> list[Path]:
+        """Write the edits into the dataset's own files, all or none, and return those files.
+
+        Only a folder of bare images needs a format.
+        """
+        if format is not None:
+            self.storage.choose_format(format)
+        report = self.storage.save()
+        self.source.layout.notices += [n for n in report.notes if n not in self.notices]
+        self.editor.announce("save", np.empty(0, dtype=np.int64))
+        return [Path(file) for file in report.files]
+
+    def export(
+        self,
+        dest: str | os.PathLike[str],
+        format: str,
+        media: str = "copy",
+        *,
+        layout: str | None = None,
+        splits: Sequence[str] | None = None,
+        resplit: Mapping[str, float] | None = None,
+        seed: int = 0,
+        notation: str | None = None,
+        class_names: bool = False,
+        polygons: bool = False,
+        force: bool = False,
+    ) -> list[str]:
+        """Write a fresh dataset, unsaved edits included. Return what it could not carry."""
+        options = ExportOptions(
+            format,
+            media,
+            layout,
+            None if splits is None else (splits,) if isinstance(splits, str) else tuple(splits),
+            None if resplit is None else tuple(resplit.items()),
+            seed,
+            notation,
+            class_names,
+            polygons,
+            force,
+        )
+        plan = plan_export(self.data, self.storage, options)
+        plan.write(os.fspath(dest))
+        return [str(loss) for loss in plan.losses]
+
+    def _row(self, annotation: Annotation) -> int:
+        if not isinstance(annotation, Annotation) or annotation.image._data is not self.data:
+            raise BoxviewError(f"{annotation!r} is not an annotation of this dataset.")
+        if not self.data.boxes.alive[annotation._row]:
+            raise BoxviewError(
+                f"That box of {annotation.image.name} was removed. Undo that, or add it again."
+            )
+        return annotation._row
+
+    def _checked(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        """Refuse what a save would have to drop."""
+        if self.format is not None and not self.capabilities.attributes:
+            if kept := [name for name, value in attributes.items() if value]:
+                raise BoxviewError(
+                    f"{FORMATS[self.format].title} files cannot hold {some_of(kept)}. "
+                    "Export the dataset to a format with attributes first."
+                )
+            return {}
+        try:
+            values: dict[str, Any] = json.loads(json.dumps(dict(attributes), allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise BoxviewError(f"Attributes must be plain JSON values: {error}.") from error
+        return {k: bool(v) if k in FLAGS and v is not None else v for k, v in values.items()}
+
+    def __repr__(self) -> str:
+        boxes = np.count_nonzero(self.data.boxes.alive)
+        return f"<Document {self.request.path!r}: {len(self.images):,} images, {boxes:,} boxes>"
+
+
+def _edges(box: Box) -> tuple[float, float, float, float]:
+    if not isinstance(box, Box):
+        raise BoxviewError(f"{box!r} is not a Box. Make one with Box.from_coords.")
+    return box.x1, box.y1, box.x2, box.y2

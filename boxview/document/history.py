@@ -1,0 +1,70 @@
+"""Undo steps: the values before and after, and nothing about how they came about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from boxview.model.arrays import Ints
+from boxview.model.boxes import BoxState
+from boxview.model.classes import ClassTable
+
+
+@dataclass(frozen=True)
+class BoxEdit:
+    rows: Ints
+    before: BoxState
+    after: BoxState
+
+
+@dataclass
+class Step:
+    text: str  # completes "Undo …"
+    classes_before: ClassTable
+    classes_after: ClassTable
+    edits: list[BoxEdit] = field(default_factory=list)
+    merge_key: object = None
+
+    def rows(self) -> Ints:
+        if len(self.edits) == 1:
+            return self.edits[0].rows
+        return np.unique(np.concatenate([np.empty(0, np.int64), *(e.rows for e in self.edits)]))
+
+    def changes_classes(self) -> bool:
+        return self.classes_before != self.classes_after
+
+    def is_empty(self) -> bool:
+        return not self.edits and not self.changes_classes()
+
+
+class History:
+    def __init__(self) -> None:
+        self.done: list[Step] = []
+        self.undone: list[Step] = []
+
+    def push(self, step: Step) -> None:
+        last = self.done[-1] if self.done and not self.undone else None
+        self.undone.clear()
+        if last is not None and step.merge_key is not None and last.merge_key == step.merge_key:
+            last.edits += step.edits
+            last.classes_after = step.classes_after
+        else:
+            self.done.append(step)
+
+    def seal(self) -> None:
+        """Keep the next step from merging into the last."""
+        if self.done:
+            self.done[-1].merge_key = None
+
+    def forget(self, rows: Ints) -> None:
+        """Drop all memory of rows whose file was replaced from outside."""
+        for steps in (self.done, self.undone):
+            for step in steps:
+                masks = [(edit, ~np.isin(edit.rows, rows)) for edit in step.edits]
+                step.edits = [
+                    BoxEdit(edit.rows[keep], edit.before.take(keep), edit.after.take(keep))
+                    for edit, keep in masks
+                    if keep.any()
+                ]
+            steps[:] = [step for step in steps if not step.is_empty()]

@@ -1,0 +1,105 @@
+"""The small immutable objects that the Python API hands out."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, overload
+
+from boxview.model.box import Box
+from boxview.model.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Image:
+    """One image of a Document."""
+
+    _data: Dataset
+    _index: int
+
+    @property
+    def name(self) -> str:
+        """The file's name, without its folder."""
+        return self._data.images.name(self._index)
+
+    @property
+    def path(self) -> Path:
+        """Where the file is, or should be when it is missing."""
+        return Path(self._data.images.paths[self._index])
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height that the boxes refer to."""
+        return self._data.images.size_of(self._index)
+
+    @property
+    def split(self) -> str | None:
+        return self._data.images.split_of(self._index) or None
+
+    @property
+    def annotations(self) -> list[Annotation]:
+        """The image's boxes as they are now, in file order."""
+        rows = self._data.boxes.rows_of(self._index).tolist()
+        return [annotation_at(self._data, row) for row in rows]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Image) and other._data is self._data and other._index == self._index
+        )
+
+    def __hash__(self) -> int:
+        return self._index
+
+    def __repr__(self) -> str:
+        return f"Image({self.name!r}, size={self.size}, split={self.split!r})"
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """One box as it was when asked for. It stays a valid handle through later edits."""
+
+    box: Box
+    label: str
+    score: float | None
+    attributes: dict[str, Any] = field(hash=False)
+    image: Image = field(repr=False)
+    _row: int = field(repr=False)
+
+
+def annotation_at(data: Dataset, row: int) -> Annotation:
+    boxes = data.boxes
+    score = float(boxes.score[row])
+    return Annotation(
+        Box(*boxes.edges[row].tolist()),
+        data.label_of(row),
+        None if math.isnan(score) else score,
+        copy.deepcopy(dict(data.attributes[int(boxes.attributes[row])])),
+        Image(data, int(boxes.image[row])),
+        row,
+    )
+
+
+class Images(Sequence[Image]):
+    """Makes each Image on demand."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+
+    def __len__(self) -> int:
+        return len(self._data.images)
+
+    @overload
+    def __getitem__(self, index: int) -> Image: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Image]: ...
+    def __getitem__(self, index: int | slice) -> Image | list[Image]:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [Image(self._data, each) for each in chosen]
+        return Image(self._data, chosen)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} images>"

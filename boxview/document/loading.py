@@ -1,0 +1,124 @@
+"""From a path to a Document."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from boxview.document import memory
+from boxview.document.document import Document, Request
+from boxview.files import transaction
+from boxview.formats import registry
+from boxview.formats.base import Layout, Source
+from boxview.formats.options import Options
+from boxview.model.errors import BoxviewError, cause
+from boxview.model.progress import Progress
+
+AnyPath = str | os.PathLike[str]
+
+_PREVIEW_IMAGES = 200
+_PREVIEW_ABOVE = 5000  # smaller datasets load before a preview would help
+
+
+def open_dataset(
+    path: AnyPath,
+    *,
+    format: str | None = None,
+    images: AnyPath | None = None,
+    labels: AnyPath | None = None,
+    names: AnyPath | Sequence[str] | Mapping[int, str] | None = None,
+    notation: str | None = None,
+    voc_origin: int | str | None = None,
+    encoding: str | None = None,
+    exif: str | None = None,
+    split: str | None = None,
+) -> Document:
+    """Open a dataset's folder, a folder above it, one of its files, or a zip archive.
+
+    Whatever is left as None is found out from the files.
+    """
+    options = Options.checked(
+        format=format,
+        images=images,
+        labels=labels,
+        names=names,
+        notation=notation,
+        voc_origin=voc_origin,
+        encoding=encoding,
+        exif=exif,
+        split=split,
+    )
+    return load(os.fspath(path), options)
+
+
+def load(
+    path: str,
+    options: Options | None = None,
+    progress: Progress | None = None,
+    *,
+    on_preview: Callable[[Document], None] | None = None,
+    remembered: bool = True,
+) -> Document:
+    """Read a dataset; any thread may call this.
+
+    For a large one, on_preview first gets a Document of its first images, for display only.
+    With remembered off, earlier choices in the Import panel are ignored.
+    """
+    progress = progress or Progress()
+    request = _request(path, options or Options(), remembered)
+    try:
+        place, archive = _place(request.path, progress)
+        layout = registry.find_layout(place, request.options, progress)
+        if on_preview is not None and layout.head(_PREVIEW_ABOVE) is not None:
+            head = layout.head(_PREVIEW_IMAGES) or layout
+            on_preview(Document(_read(head, request.options, progress), request, archive))
+        document = Document(_read(layout, request.options, progress), request, archive)
+    except OSError as error:
+        raise BoxviewError(
+            f"Cannot read {error.filename or request.path}: {cause(error)}. "
+            "Check the file and try again."
+        ) from error
+    if archive is None and os.path.isfile(place):
+        document.start_image = _image_of(document, place)
+    return document
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith(".zip") and os.path.isfile(path)
+
+
+def _request(path: str, options: Options, remembered: bool) -> Request:
+    path = os.path.abspath(os.path.expanduser(path))
+    if not os.path.exists(path):
+        raise BoxviewError(f"{path} does not exist. Give a dataset's folder, or one of its files.")
+    choices = memory.remembered_choices(path) if remembered else Options()
+    if options.format in (None, choices.format) or choices.format is None:
+        options = options.over(choices)
+    return Request(path, options)
+
+
+def _place(path: str, progress: Progress) -> tuple[str, str | None]:
+    if not is_archive(path):
+        transaction.recover(path)
+        return path, None
+    from boxview.files.archive import unpacked_copy  # zipfile is slow to import
+
+    return unpacked_copy(path, progress), path
+
+
+def _read(layout: Layout, options: Options, progress: Progress) -> Source:
+    settled = memory.settled_reading(layout.root, layout.format) if layout.format else Options()
+    source = registry.read(layout, options.over(settled), progress)
+    if kept := replace(settled, **dict.fromkeys(options.given())).given():
+        values = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in kept.items())
+        source.reading.reasons.append(f"Read as when it was last saved: {values}.")
+    return source
+
+
+def _image_of(document: Document, file: str) -> int | None:
+    paths = document.data.images.paths
+    if file in paths:
+        return paths.index(file)
+    owners = [image for image in range(len(paths)) if document.source.label_file(image) == file]
+    return owners[0] if len(owners) == 1 else None

@@ -1,0 +1,1 @@
+"""Everything that touches the disk: decoding, safe writes, archives and per-user state."""

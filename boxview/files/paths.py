@@ -1,0 +1,62 @@
+"""Paths that come out of datasets, where they may be foreign, stale or hostile."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+_SEPARATORS = re.compile(r"[\\/]+")
+_PLAIN_NAME = re.compile(r"\w[\w .-]*")
+_DRIVE = re.compile(r"[A-Za-z]:")
+_FORBIDDEN = re.compile(r'[\0-\x1f<>:"|?*]' if sys.platform == "win32" else r"[\0-\x1f]")
+
+
+def parts_of(written: str) -> list[str]:
+    """Split a path written on any system, without its drive, "." and empty parts."""
+    parts = [part for part in _SEPARATORS.split(written) if part not in ("", ".")]
+    return parts[1:] if parts and _DRIVE.fullmatch(parts[0]) else parts
+
+
+def safe_parts(written: str) -> list[str]:
+    """Return parts that stay below whatever folder they are joined to."""
+    return [_FORBIDDEN.sub("_", part) for part in parts_of(written) if part.strip(". ")]
+
+
+def safe_name(written: str) -> str:
+    """Return one path component that stands for a name of any kind."""
+    if _PLAIN_NAME.fullmatch(written):
+        return written
+    return "_".join(safe_parts(written)).lstrip(".") or "_"
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition(".")[0] or name
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Compare absolute, normalized paths as text. A folder is inside itself."""
+    return path == folder or path.startswith(folder if folder[-1:] == os.sep else folder + os.sep)
+
+
+def shown(path: str, root: str) -> str:
+    """Shorten a path for a message about the dataset in root."""
+    if path == root:
+        return os.path.basename(root) or root
+    return os.path.relpath(path, root) if is_inside(path, root) else path
+
+
+def descend(folder: str, parts: list[str]) -> str | None:
+    """Follow parts from a folder in any letter case; None if they lead nowhere."""
+    for part in parts:
+        step = os.path.normpath(os.path.join(folder, part))
+        if not os.path.exists(step):
+            try:
+                names = [name for name in os.listdir(folder) if name.casefold() == part.casefold()]
+            except (OSError, ValueError):
+                return None
+            if not names:
+                return None
+            step = os.path.join(folder, min(names))
+        folder = step
+    return folder

@@ -1,0 +1,140 @@
+"""The files of an open dataset, each still readable as it was when first read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from boxview.files import delta
+from boxview.files.delta import END, Reader, Splice, SplicedView
+from boxview.files.stamp import CHECKSUM_BYTES, Stamp, read_stamped, reader, same_content, stamp_of
+from boxview.files.transaction import Write
+from boxview.model import limits
+from boxview.model.errors import BoxviewError, ConflictError, cause
+
+
+@dataclass(frozen=True)
+class PlannedWrite:
+    write: Write
+    way_back: list[Splice]  # from the bytes about to be written to the original ones
+
+
+class TrackedFiles:
+    """Formats always patch a file's original bytes, which is why undo after a save is exact.
+
+    After a save the original is the file on disk plus the splices that lead back from it.
+    """
+
+    def __init__(self) -> None:
+        self.stamps: dict[str, Stamp] = {}  # what should be on disk; no entry means no file
+        self._ways_back: dict[str, list[Splice]] = {}
+        self._views: dict[str, SplicedView] = {}
+        self._created: set[str] = set()
+        self._pinned: dict[str, bytes] = {}
+
+    def load(self, path: str, limit: int) -> bytes:
+        """Read a file for the first time and keep its bytes, or raise OSError."""
+        data, self.stamps[path] = read_stamped(path, limit)
+        self._pinned[path] = data
+        return data
+
+    def forget(self, path: str) -> None:
+        for table in (self.stamps, self._ways_back, self._views, self._pinned):
+            table.pop(path, None)
+        self._created.discard(path)
+
+    def pin(self, path: str) -> None:
+        """Keep a small file's original in memory, in case someone else overwrites it."""
+        if path not in self._pinned and self.stamps.get(path, (END,))[0] <= CHECKSUM_BYTES:
+            with suppress(BoxviewError):
+                self._pinned[path] = self.original(path)
+
+    def existed(self, path: str) -> bool:
+        return path not in self._created and (path in self.stamps or path in self._ways_back)
+
+    def original(self, path: str) -> bytes:
+        """Return the bytes as first read; none for a file that did not exist."""
+        with self.original_reader(path) as read:
+            return read(0, END)
+
+    @contextmanager
+    def original_reader(self, path: str) -> Iterator[Reader]:
+        """Give random access to the original. Raises ConflictError if it is gone from disk."""
+        if path in self._pinned or not self.existed(path):
+            data = self._pinned.get(path, b"")
+            yield lambda start, end: data[start:end]
+            return
+        if path not in self._views and path in self._ways_back:
+            self._views[path] = SplicedView(self._ways_back[path])
+        view = self._views.get(path)
+        try:
+            with self._disk_reader(path) as read:
+                yield read if view is None else lambda start, end: view.read(read, start, end)
+        except FileNotFoundError:
+            raise ConflictError([path]) from None
+        except OSError as error:
+            raise BoxviewError(
+                f"Cannot read {path}: {cause(error)}. Check the file and try again."
+            ) from error
+
+    @contextmanager
+    def _disk_reader(self, path: str) -> Iterator[Reader]:
+        expected = self.stamps[path]
+        if expected[2] is None:
+            if not same_content(stamp_of(path), expected):
+                raise ConflictError([path])
+            with reader(path) as read:
+                yield read
+        else:
+            data, stamp = read_stamped(path, limits.JSON_FILE_BYTES)
+            if not same_content(stamp, expected):
+                raise ConflictError([path])
+            yield lambda start, end: data[start:end]
+
+    def plan(self, path: str, splices: Sequence[Splice]) -> PlannedWrite | None:
+        """Turn splices on the original into a write; None if the disk holds that already."""
+        so_far = self._ways_back.get(path, [])
+        with self.original_reader(path) as read:
+            way_back = delta.invert(splices, read)
+        if not way_back and not so_far:
+            return None
+        expected = self.stamps.get(path)
+        if not way_back and not self.existed(path):
+            return PlannedWrite(Write(path, expected, None), [])
+        return PlannedWrite(Write(path, expected, delta.compose(so_far, splices)), way_back)
+
+    def written(self, planned: PlannedWrite, stamp: Stamp | None) -> None:
+        path = planned.write.path
+        if stamp is None:
+            self.forget(path)
+            return
+        if path not in self.stamps:
+            self._created.add(path)
+        self.stamps[path] = stamp
+        self._ways_back[path] = planned.way_back
+        self._views.pop(path, None)
+
+    def changed_on_disk(self, paths: Iterable[str], *, thorough: bool = False) -> list[str]:
+        """Return the paths that someone else changed, created or removed.
+
+        Unless thorough, a file with its old size and time is taken to be unchanged.
+        """
+        return [path for path in paths if self._changed(path, thorough)]
+
+    def lost(self, paths: Iterable[str]) -> list[str]:
+        """Return the paths whose original can no longer be read."""
+        return self.changed_on_disk(
+            path for path in paths if self.existed(path) and path not in self._pinned
+        )
+
+    def _changed(self, path: str, thorough: bool) -> bool:
+        expected = self.stamps.get(path)
+        try:
+            status = os.stat(path)
+            if expected and not thorough and (status.st_size, status.st_mtime_ns) == expected[:2]:
+                return False
+            return not same_content(stamp_of(path), expected)
+        except OSError:
+            return expected is not None

@@ -1,0 +1,351 @@
+"""Changing many files at once, all or nothing, with a rollback journal as in SQLite.
+
+1. The plan goes to the state folder, so that every temporary file is known before it exists.
+2. Each new content is written beside its target.
+3. Each old file gets a second name, and the new one takes its place.
+4. A commit mark is written. Until then recovery rolls back; from then on it only tidies up.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import stat
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from boxview.files import backups, delta, durable
+from boxview.files.delta import END, Splice
+from boxview.files.stamp import Stamp, reader, same_content, stamp_of
+from boxview.files.state import state_folder
+from boxview.model.errors import BoxviewError, ConflictError, cause
+from boxview.model.progress import Progress
+
+PLAN_VERSION = 1
+_LOCK_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Write:
+    path: str
+    expected: Stamp | None  # what must be on disk now; None for no file
+    splices: list[Splice] | None  # on those bytes; None removes the file
+
+
+class _Target(msgspec.Struct):
+    path: bytes  # with links resolved
+    old: Stamp | None
+    new: Stamp | None = None
+    removed: bool = False
+
+
+class _Plan(msgspec.Struct):
+    version: int
+    token: str
+    root: bytes
+    targets: list[_Target]
+    folders: list[bytes]  # made for new files, parents first
+    stale: list[bytes]
+
+    def beside(self, index: int, role: str) -> bytes:
+        name = f".boxview-{self.token}-{index}.{role}"
+        return os.path.join(os.path.dirname(self.targets[index].path), name.encode())
+
+
+def commit(
+    root: str,
+    writes: Sequence[Write],
+    summary: str,
+    stale: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> dict[str, Stamp | None]:
+    """Make all the writes or none, and return the new stamps. Stale files are removed after."""
+    with _write_lock():
+        _recover_all(root)
+        transaction = _Transaction(root, progress or Progress())
+        try:
+            return transaction.run(writes, summary, stale)
+        except OSError as error:
+            raise BoxviewError(
+                f"Cannot save {transaction.busy_with}: {cause(error)}. {transaction.outcome} "
+                "Your edits are still open: mend the cause and save again, or export elsewhere."
+            ) from error
+
+
+def recover(near: str) -> None:
+    """Finish or roll back saves that were cut short. Fails only for those that concern near."""
+    with suppress(OSError):
+        if os.listdir(_pending_folder()):
+            with _write_lock():
+                _recover_all(near)
+
+
+def is_writable(path: str) -> bool:
+    """Heed the permission bits too, since the system lets an administrator write anywhere."""
+    return os.access(path, os.W_OK) and bool(os.stat(path).st_mode & 0o222)
+
+
+class _Transaction:
+    def __init__(self, root: str, progress: Progress) -> None:
+        token = f"{time.time_ns():x}{uuid.uuid4().hex[:4]}"
+        self.plan = _Plan(PLAN_VERSION, token, os.fsencode(os.path.realpath(root)), [], [], [])
+        self.folder = _pending_folder() / token
+        self.progress = progress
+        self.busy_with = root
+        self.outcome = "No file was changed."
+
+    def run(
+        self, writes: Sequence[Write], summary: str, stale: Iterable[str]
+    ) -> dict[str, Stamp | None]:
+        self._check_unchanged(writes)
+        stamps = {write.path: write.expected for write in writes}
+        changes = self._real_changes(writes)
+        if not changes:
+            return stamps
+        self.plan.stale = [os.fsencode(path) for path in stale]
+        try:
+            self._prepare([write for write, _ in changes])
+            records = [
+                backups.FileRecord(target.path, target.old, target.new, way_back)
+                for target, (_, way_back) in zip(self.plan.targets, changes, strict=True)
+            ]
+            self.busy_with = str(self.folder)
+            backups.stage(self.folder, os.fsdecode(self.plan.root), summary, records)
+            self._store_plan()
+            self.progress.report("Replacing files")
+            self._check_unchanged([write for write, _ in changes])
+            self._swap()
+            self.busy_with = str(self.folder)
+            durable.write(self.folder / "commit", [])
+            durable.sync_folders([self.folder])
+        except BaseException:
+            try:
+                with suppress(FileNotFoundError):
+                    os.unlink(self.folder / "commit")
+                _roll_back(self.folder, self.plan)
+            except OSError:
+                self.outcome = "The old files come back when the dataset is next opened or saved."
+            raise
+        with suppress(OSError):  # the save stands; the next open tidies what is left
+            _tidy(self.folder, self.plan)
+        for target, (write, _) in zip(self.plan.targets, changes, strict=True):
+            stamps[write.path] = target.new
+        return stamps
+
+    def _check_unchanged(self, writes: Sequence[Write]) -> None:
+        changed = []
+        for write in writes:
+            self.busy_with = write.path
+            if not same_content(stamp_of(write.path), write.expected):
+                changed.append(write.path)
+        if changed:
+            raise ConflictError(changed)
+
+    def _real_changes(self, writes: Sequence[Write]) -> list[tuple[Write, list[Splice]]]:
+        """Plan the writes that alter a file, and pair each with the splices that lead back."""
+        changes: dict[bytes, tuple[Write, list[Splice]]] = {}
+        real_folders: dict[str, str] = {}
+        for write in writes:
+            self.busy_with = write.path
+            with reader(write.path if write.expected else None) as read:
+                splices = [Splice(0, END, b"")] if write.splices is None else write.splices
+                way_back = delta.invert(splices, read)
+            if not way_back and (write.expected is None) == (write.splices is None):
+                continue
+            folder, name = os.path.split(write.path)
+            if folder not in real_folders:
+                real_folders[folder] = os.path.realpath(folder)
+                self._plan_folder(real_folders[folder])
+            path = os.path.join(real_folders[folder], name)
+            if os.path.islink(path):
+                path = os.path.realpath(path)
+            if write.expected and not is_writable(path):
+                raise OSError(errno.EACCES, "the file is read-only")
+            if (target := os.fsencode(path)) in changes:
+                raise OSError(errno.EINVAL, f"it is a link to {changes[target][0].path}")
+            changes[target] = write, way_back
+            self.plan.targets.append(_Target(target, write.expected, None, write.splices is None))
+        return list(changes.values())
+
+    def _plan_folder(self, folder: str) -> None:
+        if os.path.isdir(folder):
+            if not is_writable(folder):
+                raise OSError(errno.EACCES, f"the folder {folder} is read-only")
+        elif os.fsencode(folder) not in self.plan.folders:
+            self._plan_folder(os.path.dirname(folder))
+            self.plan.folders.append(os.fsencode(folder))
+
+    def _store_plan(self) -> None:
+        durable.write(self.folder / "plan.new", [msgspec.msgpack.encode(self.plan)])
+        os.replace(self.folder / "plan.new", self.folder / "plan")
+        durable.sync_folders([self.folder, self.folder.parent])
+
+    def _prepare(self, writes: Sequence[Write]) -> None:
+        self.busy_with = str(self.folder)
+        self.folder.mkdir(parents=True)
+        self._store_plan()
+        for folder in self.plan.folders:
+            self.busy_with = os.fsdecode(folder)
+            os.mkdir(folder)
+        written = []
+        for index, (write, target) in enumerate(zip(writes, self.plan.targets, strict=True)):
+            self.progress.report("Writing", index, len(writes))
+            if write.splices is None:
+                continue
+            self.busy_with = write.path
+            temporary = self.plan.beside(index, "new")
+            with reader(write.path if write.expected else None) as read:
+                blocks = self._cancellable(delta.stream(read, write.splices), write)
+                durable.write(temporary, blocks, sync=False)
+            if write.expected:
+                _copy_permissions(target.path, temporary)
+            target.new = stamp_of(os.fsdecode(temporary))
+            written.append(temporary)
+        durable.sync_files(written, self.progress)
+
+    def _cancellable(self, blocks: Iterable[bytes], write: Write) -> Iterator[bytes]:
+        done, total = 0, write.expected[0] if write.expected else 0
+        for block in blocks:
+            done += len(block)
+            if len(block) > 1 << 20:
+                self.progress.report("Writing", min(done, total) >> 10, total >> 10)
+            yield block
+
+    def _swap(self) -> None:
+        targets = self.plan.targets
+        folders = {
+            os.path.dirname(path) for path in (*(t.path for t in targets), *self.plan.folders)
+        }
+        for index, target in enumerate(targets):
+            if target.old is not None:
+                self.busy_with = os.fsdecode(target.path)
+                _keep_aside(target.path, self.plan.beside(index, "old"))
+        durable.sync_folders(folders)
+        for index, target in enumerate(targets):
+            self.busy_with = os.fsdecode(target.path)
+            if target.removed:
+                _remove(target.path)
+            else:
+                os.replace(self.plan.beside(index, "new"), target.path)
+        durable.sync_folders(folders)
+
+
+def _keep_aside(path: bytes, aside: bytes) -> None:
+    """Give the old file a second name, so that rolling back needs no free space."""
+    try:
+        os.link(path, aside)
+    except OSError:  # FAT and some network drives have no hard links
+        os.replace(path, aside)
+
+
+def _copy_permissions(source: bytes, target: bytes) -> None:
+    status = os.stat(source)
+    if hasattr(os, "chown"):
+        for owner in (status.st_uid, -1):  # only an administrator can give a file away
+            with suppress(OSError):
+                os.chown(target, owner, status.st_gid)
+                break
+    if hasattr(os, "listxattr"):  # access control lists live here
+        with suppress(OSError):
+            for name in os.listxattr(source):
+                os.setxattr(target, name, os.getxattr(source, name))
+    if stat.S_IMODE(os.stat(target).st_mode) != stat.S_IMODE(status.st_mode):
+        os.chmod(target, stat.S_IMODE(status.st_mode))
+
+
+def _remove(path: bytes) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        os.unlink(path)
+
+
+def _roll_back(folder: Path, plan: _Plan) -> None:
+    for index, target in enumerate(plan.targets):
+        aside = plan.beside(index, "old")
+        now = stamp_of(os.fsdecode(target.path))
+        # Anything else was put there by someone after the crash, and stays.
+        ours = now is None or same_content(now, target.new)
+        if os.path.lexists(aside):
+            if ours:
+                os.replace(aside, target.path)
+            _remove(aside)
+        elif target.old is None and ours:
+            _remove(target.path)
+        _remove(plan.beside(index, "new"))
+    for made in reversed(plan.folders):
+        with suppress(OSError):
+            os.rmdir(made)
+    parents = {os.path.dirname(target.path) for target in plan.targets}
+    durable.sync_folders(filter(os.path.isdir, parents))
+    if folder.exists():
+        shutil.rmtree(folder)
+
+
+def _tidy(folder: Path, plan: _Plan) -> None:
+    for index in range(len(plan.targets)):
+        _remove(plan.beside(index, "old"))
+    for path in plan.stale:
+        with suppress(PermissionError):
+            _remove(path)
+    backups.keep(folder, os.fsdecode(plan.root), plan.token)
+    os.unlink(folder / "plan")  # first, or a half-removed journal would look uncommitted
+    shutil.rmtree(folder)
+
+
+def _recover_all(near: str) -> None:
+    pending = _pending_folder()
+    for folder in sorted(pending.iterdir()) if pending.is_dir() else ():
+        plan = None
+        try:
+            if not (folder / "plan").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                continue
+            plan = msgspec.msgpack.decode((folder / "plan").read_bytes(), type=_Plan)
+            if plan.version > PLAN_VERSION:
+                raise OSError(errno.EINVAL, "a newer boxview began it")
+            if os.path.isdir(plan.root):  # or else its drive is away; try again next time
+                finish: Callable[[Path, _Plan], None]
+                finish = _tidy if (folder / "commit").exists() else _roll_back
+                finish(folder, plan)
+        except (OSError, msgspec.DecodeError) as error:
+            if plan is None or _related(os.fsdecode(plan.root), os.path.realpath(near)):
+                raise BoxviewError(
+                    f"An earlier save was cut short and cannot be put right: {cause(error)}. "
+                    f"Make the dataset writable and open it again. Its journal is {folder}."
+                ) from error
+
+
+def _related(a: str, b: str) -> bool:
+    return Path(a).is_relative_to(b) or Path(b).is_relative_to(a)
+
+
+def _pending_folder() -> Path:
+    return state_folder() / "pending"
+
+
+@contextmanager
+def _write_lock() -> Iterator[None]:
+    """One save at a time per user. The system frees the lock when its holder dies."""
+    from filelock import FileLock, Timeout  # slow to import, and rarely needed
+
+    path = state_folder() / "write.lock"
+    lock = FileLock(path, timeout=_LOCK_SECONDS)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise BoxviewError(f"Another boxview is still saving ({path}). Try again later.") from None
+    except OSError as error:
+        raise BoxviewError(
+            f"Cannot write {path}: {cause(error)}. Set BOXVIEW_HOME to a writable folder."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()

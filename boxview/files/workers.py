@@ -1,0 +1,132 @@
+"""Spreading work over helper processes.
+
+multiprocessing would run the caller's script again in each helper, which breaks notebooks and
+scripts without a __main__ guard. These helpers import boxview alone.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+WORKER_FLAG = "--serve-as-worker"  # how a frozen bundle, which has no python, starts a helper
+_MOST_WORKERS = 8
+_FEWEST_TASKS = 4  # starting helpers costs more than it saves on less
+
+
+def run_tasks(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """Yield function(task) for each task, in order. Both must be picklable."""
+    count = min(_usable_cores(), _MOST_WORKERS, len(tasks))
+    if len(tasks) < _FEWEST_TASKS or count < 2:
+        yield from map(function, tasks)
+        return
+    workers = [_Worker() for _ in range(count)]
+    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def run(task: Task) -> Result:
+        worker = idle.get()
+        try:
+            return worker.call(function, task)
+        finally:
+            idle.put(worker)
+
+    pool = ThreadPoolExecutor(count, thread_name_prefix="boxview-worker")
+    try:
+        yield from pool.map(run, tasks)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.stop()
+        pool.shutdown()
+        for worker in workers:
+            worker.close()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._stopped = False
+        self._process: subprocess.Popen[bytes] | None = None
+        # -I keeps the working directory, which may be a dataset, off the import path.
+        start = (
+            "import sys; sys.path[:] = sys.argv[1:]; import boxview.files.workers as w; w.serve()"
+        )
+        paths = [path for path in sys.path if os.path.isabs(path) and path != os.getcwd()]
+        package_parent = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+        frozen = getattr(sys, "frozen", False)
+        arguments = [WORKER_FLAG] if frozen else ["-I", "-c", start, *paths, package_parent]
+        with suppress(OSError):
+            self._process = subprocess.Popen(
+                [sys.executable, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+
+    def call(self, function: Callable[[Task], Result], task: Task) -> Result:
+        """Run a task in the helper, or here if the helper could not start or has died."""
+        process = self._process
+        if process is None or process.stdin is None or process.stdout is None:
+            return function(task)
+        try:
+            process.stdin.write(pickle.dumps((function, task), pickle.HIGHEST_PROTOCOL))
+            process.stdin.flush()
+            failure, value = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            if self._stopped:
+                raise
+            process.kill()
+            return function(task)
+        if failure is not None:
+            raise failure
+        result: Result = value
+        return result
+
+    def stop(self) -> None:
+        self._stopped = True
+        if self._process is not None:
+            self._process.kill()
+
+    def close(self) -> None:
+        if self._process is not None:
+            with suppress(OSError), self._process:
+                pass  # leaving the block closes the pipes and reaps the process
+
+
+def serve() -> None:
+    """A helper's main loop: answer tasks from standard input until it closes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl+C
+    requests, answers = sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr
+    while True:
+        try:
+            function, task = pickle.load(requests)
+        except EOFError:
+            return
+        answer: tuple[Exception | None, Any]
+        try:
+            answer = None, function(task)
+        except Exception as error:  # raised again in the parent
+            answer = error, None
+        answers.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
+        answers.flush()
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Label formats: finding, reading, patching and writing."""

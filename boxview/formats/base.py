@@ -1,0 +1,175 @@
+"""What every format provides: find, read, patch and write."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from boxview.files.delta import Splice
+from boxview.files.survey import Survey
+from boxview.files.tracked import TrackedFiles
+from boxview.formats.options import Options
+from boxview.formats.output import ExportJob, ExportOptions, Output
+from boxview.model.arrays import Ints
+from boxview.model.boxes import BoxTable
+from boxview.model.dataset import Dataset
+from boxview.model.errors import BoxviewError
+from boxview.model.notation import Notation
+from boxview.model.problem import Problem
+from boxview.model.progress import Progress
+from boxview.model.shape import Shape
+
+
+@dataclass
+class Layout:
+    """One way to read a place as a dataset. Formats subclass it with what their reader needs."""
+
+    format: str | None  # None for images without labels
+    root: str
+    reasons: list[str] = field(default_factory=list)  # why it looks like this format
+    label_places: list[str] = field(default_factory=list)  # folders or files
+    image_folders: list[str] = field(default_factory=list)
+    names_file: str | None = None
+    notices: list[str] = field(default_factory=list)  # guesses and fallbacks worth knowing
+    problems: list[Problem] = field(default_factory=list)
+    has_labels: bool = True
+
+    def head(self, count: int) -> Layout | None:
+        """Return the layout cut to its first images, if that makes reading quick."""
+        return None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of several datasets in a place: opening path with options gives it alone."""
+
+    title: str
+    reasons: list[str]
+    path: str
+    options: Options
+
+
+class AmbiguousDataset(BoxviewError):
+    def __init__(self, message: str, choices: list[Choice]) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
+@dataclass
+class Reading:
+    """How the files were understood."""
+
+    description: str  # for the status bar, such as "Pascal VOC, corners from 1"
+    notation: Notation | None  # the dataset's own; for VOC, in its own origin
+    settled: Options = field(default_factory=Options)  # detected values, kept from the first save
+    reasons: list[str] = field(default_factory=list)  # why those values
+    whole_pixels: bool = False  # the files hold integers, so edits should too
+    likely_notation: str | None = None  # set when the rows do not fit the one they were read in
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What a save has to write. Rows keep their numbers across all three datasets."""
+
+    original: Dataset  # as read
+    saved: Dataset  # as on disk
+    current: Dataset
+    images: Ints  # those with a box that differs between saved and current
+
+    def images_with(self, class_ids: Sequence[int]) -> Ints:
+        """Return the edited images, and those that hold a box of one of the classes."""
+        boxes = self.current.boxes
+        if not len(class_ids):
+            return self.images
+        return np.union1d(self.images, boxes.image[boxes.alive & np.isin(boxes.label, class_ids)])
+
+    def classes_changed(self, aspect: Literal["name", "number"]) -> list[int]:
+        """Return the ids of the classes whose name or number differs from what is on disk."""
+        pairs = zip(self.saved.classes.entries, self.current.classes.entries, strict=False)
+        return [i for i, (a, b) in enumerate(pairs) if getattr(a, aspect) != getattr(b, aspect)]
+
+
+@dataclass
+class Patch:
+    """Splices on each file's bytes as they were first read.
+
+    No splices mean those bytes again; for a file that did not exist, no file.
+    """
+
+    files: dict[str, list[Splice]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # what the user should be told
+
+
+class Source(ABC):
+    """A dataset as read, tied to the files that it came from."""
+
+    def __init__(
+        self, layout: Layout, dataset: Dataset, reading: Reading, files: TrackedFiles
+    ) -> None:
+        self.layout = layout
+        self.dataset = dataset  # never edited
+        self.reading = reading
+        self.files = files
+
+    @abstractmethod
+    def patch(self, edits: Edits, progress: Progress) -> Patch: ...
+
+    @abstractmethod
+    def label_file(self, image: int) -> str | None:
+        """Return the file that holds, or would hold, an image's boxes."""
+
+    def shapes(self, current: Dataset, rows: Sequence[int]) -> dict[int, Shape]:
+        """Return the outlines and keypoints of those rows that have any, after edits."""
+        return {}
+
+    def locate(self, row: int) -> tuple[int | None, str]:
+        """Return the line of a box's record, if known, and words such as "object 2"."""
+        return None, ""
+
+    def stale_caches(self, label_files: Sequence[str]) -> list[str]:
+        """Return other programs' caches that a change to these files would outdate."""
+        return []
+
+    def reread(self, image: int, saved: Dataset) -> tuple[BoxTable, list[Problem]] | None:
+        """Read one image's own label file afresh; None if only opening again can do it."""
+        return None
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """Code outside this package asks these instead of a format's name."""
+
+    flags: tuple[str, ...] = ()  # the yes/no attributes to offer
+    attributes: bool = False  # holds attributes of any name
+    reads: tuple[str, ...] = ()  # the Options that only this format heeds
+    writes: tuple[str, ...] = ()  # the ExportOptions that only this format heeds
+    layouts: tuple[tuple[str, str], ...] = ()  # export layouts: key and title, default first
+
+
+class Format(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    looks_for: ClassVar[str]  # completes "boxview looked for …"
+    capabilities: ClassVar[Capabilities]
+
+    @abstractmethod
+    def find(self, survey: Survey, options: Options) -> list[Layout]:
+        """Return each dataset of this format in the surveyed place."""
+
+    @abstractmethod
+    def read(self, layout: Layout, options: Options, progress: Progress) -> Source: ...
+
+    @abstractmethod
+    def adopt(self, unlabelled: Source) -> Source:
+        """Return a source that saves a folder of bare images in this format."""
+
+    def writes_normalized(self, options: ExportOptions) -> bool:
+        """Tell whether an export's numbers are relative to the image's size."""
+        return False
+
+    @abstractmethod
+    def write(self, job: ExportJob) -> Output: ...

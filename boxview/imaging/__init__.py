@@ -1,0 +1,1 @@
+"""Image sizes, EXIF orientation and decoding."""

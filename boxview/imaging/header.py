@@ -1,0 +1,121 @@
+"""An image's size and EXIF orientation, from as few bytes as possible."""
+
+from __future__ import annotations
+
+import os
+import struct
+
+from boxview.model import limits
+from boxview.model.errors import cause
+
+_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_WINDOW = 1024
+_ORIENTATION_TAG = 0x0112
+_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+Header = tuple[int, int, int]  # stored width, stored height, orientation
+
+
+class UnreadableImage(Exception):
+    """The message is the cause alone, without the file's name."""
+
+
+def read_header(path: str) -> Header:
+    """Raise FileNotFoundError or UnreadableImage. The content decides, not the extension."""
+    try:
+        descriptor = os.open(path, _FLAGS)
+        try:
+            start = os.read(descriptor, _WINDOW)
+            header = None
+            if start.startswith(b"\xff\xd8"):
+                header = _jpeg(descriptor, start)
+            elif start.startswith(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"):
+                header = _png(descriptor, start)
+        finally:
+            os.close(descriptor)
+    except (FileNotFoundError, NotADirectoryError):
+        raise FileNotFoundError(path) from None
+    except (OSError, ValueError) as error:
+        raise UnreadableImage(cause(error)) from error
+    if not start:
+        raise UnreadableImage("the file is empty")
+    if header is None or not header[0] or not header[1]:
+        header = _through_pillow(path)
+    check_pixels(header[0], header[1])
+    return header
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > limits.IMAGE_PIXELS:
+        raise UnreadableImage(
+            f"{width} × {height} pixels are past the limit of {limits.IMAGE_PIXELS:,}"
+        )
+
+
+def _read_at(descriptor: int, position: int, count: int) -> bytes:
+    os.lseek(descriptor, position, os.SEEK_SET)
+    return os.read(descriptor, count)
+
+
+def _jpeg(descriptor: int, window: bytes) -> Header | None:
+    origin, at, orientation = 0, 2, 0
+    while True:
+        if at + 10 > len(window):
+            origin += at
+            window, at = _read_at(descriptor, origin, _WINDOW), 0
+            if len(window) < 10:
+                return None
+        marker = window[at + 1]
+        length = window[at + 2] << 8 | window[at + 3]
+        if window[at] != 0xFF or not 0xC0 <= marker < 0xFF or marker == 0xDA:
+            return None
+        if marker in _FRAME_MARKERS:
+            height, width = struct.unpack_from(">HH", window, at + 5)
+            return width, height, orientation or 1
+        if marker == 0xE1 and not orientation and window[at + 4 : at + 10] == b"Exif\0\0":
+            orientation = _orientation(_read_at(descriptor, origin + at + 10, max(length - 8, 0)))
+        at += 2 + length
+
+
+def _png(descriptor: int, start: bytes) -> Header | None:
+    if len(start) < 33:
+        return None
+    width, height = struct.unpack_from(">II", start, 16)
+    position = 33
+    while len(chunk := start[position : position + 8]) == 8 or (
+        len(chunk := _read_at(descriptor, position, 8)) == 8
+    ):
+        length, kind = struct.unpack(">I4s", chunk)
+        if kind == b"IDAT":
+            return width, height, 1
+        if kind == b"eXIf":
+            exif = _read_at(descriptor, position + 8, min(length, 1 << 16))
+            return width, height, _orientation(exif.removeprefix(b"Exif\0\0"))
+        if not kind.isalpha():
+            break
+        position += length + 12
+    return None
+
+
+def _orientation(tiff: bytes) -> int:
+    order = "<" if tiff.startswith(b"II") else ">"
+    try:
+        (directory,) = struct.unpack_from(order + "I", tiff, 4)
+        (count,) = struct.unpack_from(order + "H", tiff, directory)
+        for entry in range(directory + 2, directory + 2 + 12 * count, 12):
+            tag, kind = struct.unpack_from(order + "HH", tiff, entry)
+            if tag == _ORIENTATION_TAG:
+                (value,) = struct.unpack_from(order + ("I" if kind == 4 else "H"), tiff, entry + 8)
+                return int(value) if 1 <= value <= 8 else 1
+    except struct.error:
+        pass  # damaged EXIF means no rotation, as in other programs
+    return 1
+
+
+def _through_pillow(path: str) -> Header:
+    from boxview.imaging.decode import opened  # Pillow takes a while to import
+
+    with opened(path) as image:
+        # Pillow turns TIFF upright by itself, and reports that size.
+        value = 1 if image.format == "TIFF" else image.getexif().get(_ORIENTATION_TAG)
+        return image.width, image.height, value if value in range(1, 9) else 1

@@ -1,0 +1,1 @@
+"""Boxes, images, classes and problems, with no knowledge of files or Qt."""

@@ -1,0 +1,38 @@
+"""Box attributes. Few combinations occur, so each is stored once and boxes hold its id."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from boxview.model.arrays import Mask
+
+Attributes = Mapping[str, Any]
+
+FLAGS = ("difficult", "truncated", "occluded", "iscrowd")  # held as bool
+
+
+class AttributePool:
+    """Only grows, so that ids stay valid through undo. Id 0 is no attributes."""
+
+    def __init__(self) -> None:
+        self._sets: list[Attributes] = [{}]
+        self._ids = {"{}": 0}
+
+    def __len__(self) -> int:
+        return len(self._sets)
+
+    def __getitem__(self, attribute_id: int) -> Attributes:
+        return self._sets[attribute_id]
+
+    def intern(self, attributes: Attributes) -> int:
+        key = json.dumps(dict(attributes), sort_keys=True)
+        if key not in self._ids:
+            self._ids[key] = len(self._sets)
+            self._sets.append(dict(attributes))
+        return self._ids[key]
+
+    def having(self, name: str) -> Mask:
+        """Tell for each id whether the attribute is set; index it with the boxes' column."""
+        return np.array([bool(attributes.get(name)) for attributes in self._sets])

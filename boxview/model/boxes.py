@@ -1,0 +1,130 @@
+"""All boxes of a dataset, as columns."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boxview.model.arrays import Floats, Ints, Mask
+
+_COLUMNS = ("image", "edges", "label", "attributes", "alive", "score", "kind", "record")
+
+
+@dataclass(frozen=True)
+class BoxState:
+    """The editable values of some rows."""
+
+    edges: Floats
+    label: Ints
+    attributes: Ints
+    alive: Mask
+
+    def differs(self, other: BoxState) -> Mask:
+        changed = (self.edges != other.edges).any(axis=1)
+        changed |= (self.label != other.label) | (self.attributes != other.attributes)
+        result: Mask = (self.alive != other.alive) | (self.alive & changed)
+        return result
+
+    def take(self, chosen: Ints | Mask) -> BoxState:
+        return BoxState(
+            self.edges[chosen], self.label[chosen], self.attributes[chosen], self.alive[chosen]
+        )
+
+
+class BoxTable:
+    """A row number is a box's identity: rows are appended or marked dead, never removed.
+
+    Rows that were read come first, grouped by image and in file order within each.
+    """
+
+    def __init__(
+        self,
+        image: ArrayLike = (),
+        edges: ArrayLike = (),
+        label: ArrayLike = (),
+        *,
+        attributes: ArrayLike = 0,
+        score: ArrayLike = np.nan,
+        kind: ArrayLike = 0,
+        record: ArrayLike = -1,
+    ) -> None:
+        """Take columns in any order of images; a single value stands for a whole column."""
+        images = np.asarray(image, dtype=np.int32)
+        count = len(images)
+        ordered = bool((images[1:] >= images[:-1]).all())
+        order = np.arange(count) if ordered else np.argsort(images, kind="stable")
+
+        def column(values: ArrayLike, dtype: type[np.generic]) -> np.ndarray:
+            return np.broadcast_to(np.asarray(values, dtype=dtype), count)[order]
+
+        self.image: Ints = images[order]
+        self.edges: Floats = np.asarray(edges, dtype=np.float64).reshape(count, 4).take(order, 0)
+        self.label: Ints = column(label, np.int32)  # id in the ClassTable
+        self.attributes: Ints = column(attributes, np.int32)  # id in the AttributePool
+        self.alive: Mask = np.ones(count, dtype=bool)
+        self.score: Floats = column(score, np.float64)  # NaN when there is none
+        self.kind: Ints = column(kind, np.uint8)  # a Kind
+        self.record: Ints = column(record, np.int32)  # its place in its file; -1 when new
+        self._grouped = count
+        self._appended: dict[int, list[int]] = {}
+        self._spare: dict[str, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        """The number of rows, dead ones included."""
+        return len(self.image)
+
+    def living(self) -> Ints:
+        return np.flatnonzero(self.alive)
+
+    def rows_of(self, image: int, *, dead_too: bool = False) -> Ints:
+        """Return an image's rows in file order."""
+        limits = np.array([image, image + 1], dtype=np.int32)
+        rows = np.arange(*self.image[: self._grouped].searchsorted(limits))
+        if image in self._appended:
+            rows = np.concatenate([rows, self._appended[image]])
+        return rows if dead_too else rows[self.alive[rows]]
+
+    def state(self, rows: Ints) -> BoxState:
+        """Return a copy of the rows' values. Rows past the end count as dead."""
+        known = rows < len(self)
+        if not len(self):
+            zeros = np.zeros(len(rows), dtype=np.int32)
+            return BoxState(np.zeros((len(rows), 4)), zeros, zeros, known)
+        rows = np.where(known, rows, 0)
+        return BoxState(
+            self.edges[rows], self.label[rows], self.attributes[rows], self.alive[rows] & known
+        )
+
+    def assign(self, rows: Ints, state: BoxState) -> None:
+        self.edges[rows] = state.edges
+        self.label[rows] = state.label
+        self.attributes[rows] = state.attributes
+        self.alive[rows] = state.alive
+
+    def append(self, other: BoxTable) -> Ints:
+        """Add another table's rows and return their numbers here."""
+        start, end = len(self), len(self) + len(other)
+        for name in _COLUMNS:
+            # Columns are views of larger buffers, so that drawing a box copies nothing.
+            buffer = self._spare.get(name, getattr(self, name))
+            if len(buffer) < end:
+                buffer = np.empty((end + 1024, *buffer.shape[1:]), dtype=buffer.dtype)
+                buffer[:start] = getattr(self, name)
+            buffer[start:end] = getattr(other, name)
+            self._spare[name] = buffer
+            setattr(self, name, buffer[:end])
+        for row, image in enumerate(other.image.tolist(), start):
+            self._appended.setdefault(image, []).append(row)
+        return np.arange(start, end)
+
+    def copy(self) -> BoxTable:
+        """Return an independent table. Columns that no edit changes are shared."""
+        twin = copy.copy(self)
+        for name in ("edges", "label", "attributes", "alive"):
+            setattr(twin, name, getattr(self, name).copy())
+        twin._appended = {image: list(rows) for image, rows in self._appended.items()}
+        twin._spare = {}
+        return twin

@@ -1,0 +1,93 @@
+"""The classes of a dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from boxview.model.arrays import Ints
+
+
+@dataclass(frozen=True, slots=True)
+class ClassEntry:
+    name: str
+    number: int  # the index that a trainer would use; numbers may have gaps
+    named: bool = True  # False when the files give only a number, which then serves as the name
+    alive: bool = True
+
+
+@dataclass(frozen=True)
+class ClassTable:
+    """Immutable. A class's id is its position in entries and never changes; boxes hold ids."""
+
+    entries: tuple[ClassEntry, ...] = ()
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> ClassTable:
+        return cls(tuple(ClassEntry(name, number) for number, name in enumerate(names)))
+
+    def __getitem__(self, class_id: int) -> ClassEntry:
+        return self.entries[class_id]
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The ids of the living classes, by number."""
+        living = [index for index, entry in enumerate(self.entries) if entry.alive]
+        return sorted(living, key=lambda index: self.entries[index].number)
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """Each id's number."""
+        return np.array([entry.number for entry in self.entries], dtype=np.int64)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.entries[index].name for index in self.order]
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {self.entries[index].name: index for index in reversed(self.order)}
+
+    def find(self, name: str) -> int | None:
+        """Return the id of the first class with this name."""
+        return self._ids.get(name)
+
+    def names_by_number(self) -> list[str]:
+        """Return a list in which each name stands at its number; gaps are called by theirs."""
+        known = {self.entries[index].number: self.entries[index].name for index in self.order}
+        return [known.get(number, str(number)) for number in range(max(known, default=-1) + 1)]
+
+    def added(self, name: str) -> ClassTable:
+        """Return the table with one more class, whose id is the last."""
+        number = self.entries[self.order[-1]].number + 1 if self.order else 0
+        return ClassTable((*self.entries, ClassEntry(name, number)))
+
+    def renamed(self, class_id: int, name: str) -> ClassTable:
+        return self._with({class_id: replace(self[class_id], name=name, named=True)})
+
+    def removed(self, class_id: int) -> ClassTable:
+        """Return the table without a class. Named classes above it move down by one."""
+        gone = self[class_id]
+        changes = {
+            index: replace(self[index], number=self[index].number - 1)
+            for index in self.order
+            if gone.named and self[index].named and self[index].number > gone.number
+        }
+        return self._with({**changes, class_id: replace(gone, alive=False)})
+
+    def reordered(self, order: Sequence[int]) -> ClassTable:
+        """Deal the same numbers out to the classes in a new order."""
+        numbers = [self[index].number for index in self.order]
+        return self._with(
+            {
+                index: replace(self[index], number=number, named=True)
+                for index, number in zip(order, numbers, strict=True)
+                if self[index].number != number
+            }
+        )
+
+    def _with(self, changes: dict[int, ClassEntry]) -> ClassTable:
+        return ClassTable(tuple(changes.get(i, entry) for i, entry in enumerate(self.entries)))

@@ -1,0 +1,53 @@
+"""Geometry on arrays of pixel edges, shape (..., 4)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boxview.model.arrays import Floats
+
+
+def extents(edges: Floats) -> Floats:
+    """Return widths and heights, negative where a box is inverted."""
+    return edges[..., 2:] - edges[..., :2]
+
+
+def areas(edges: Floats) -> Floats:
+    """Return areas; an inverted box has none."""
+    sides = np.maximum(extents(edges), 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def intersections(a: Floats, b: Floats) -> Floats:
+    sides = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
+    result: Floats = sides[..., 0] * sides[..., 1]
+    return result
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Return intersection over union. Broadcasts: iou(a[:, None], b[None]) gives all pairs."""
+    shared = intersections(a, b)
+    union = areas(a) + areas(b) - shared
+    result: Floats = shared / np.where(union > 0, union, 1)
+    return result
+
+
+def clipped(edges: Floats, sizes: ArrayLike) -> Floats:
+    result: Floats = np.clip(edges, 0, np.tile(np.asarray(sizes, dtype=np.float64), 2))
+    return result
+
+
+def upright(edges: Floats) -> Floats:
+    """Swap the edges of inverted boxes."""
+    first, second = edges[..., :2], edges[..., 2:]
+    return np.concatenate([np.minimum(first, second), np.maximum(first, second)], axis=-1)
+
+
+def overshoot(edges: Floats, sizes: ArrayLike) -> Floats:
+    """Return how many pixels each box reaches beyond its image, 0 for those inside."""
+    result: Floats = np.abs(edges - clipped(edges, sizes)).max(axis=-1)
+    return result
+
+
+def bounds(points: Floats) -> Floats:
+    """Return the edges around points of shape (n, 2)."""
+    return np.concatenate([points.min(axis=0), points.max(axis=0)])

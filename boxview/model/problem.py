@@ -1,0 +1,26 @@
+"""Something wrong with a dataset."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """An error would make a trainer skip, crash on or misread data; the rest are warnings."""
+
+    kind: str
+    severity: Severity
+    message: str
+    file: str | None = None
+    line: int | None = None
+    image: str | None = None  # the image's file name
+    score: float | None = None  # how suspect a label is, from 0 to 1
+    # Internal: where the window goes to show it.
+    image_index: int | None = field(default=None, repr=False, compare=False)
+    rows: tuple[int, ...] = field(default=(), repr=False, compare=False)
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
+        return f"{place}: {self.message}" if place else self.message
