@@ -1,0 +1,5 @@
+import sys
+
+from boxview.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""boxview info"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import click
+import numpy as np
+
+from boxview.cli.common import open_document, reading_options
+from boxview.cli.terminal import say, say_json
+from boxview.formats.options import Options
+
+
+@click.command(epilog="Example: boxview info path/to/dataset --json")
+@click.argument("path", type=click.Path())
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@reading_options
+def info(path: str, as_json: bool, options: Options) -> None:
+    """Count a dataset's images, boxes, classes and splits."""
+    document = open_document(path, options)
+    data = document.data
+    per_class = data.boxes_per_class().tolist()
+    classes: Counter[str] = Counter()
+    for class_id in data.classes.order:
+        classes[data.classes[class_id].name] += per_class[class_id]
+    names = data.images.split_names
+    per_split = np.bincount(data.images.split, minlength=len(names)).tolist()
+    splits = {name: count for name, count in zip(names, per_split, strict=True) if name}
+    if as_json:
+        say_json(
+            {
+                "format": document.format,
+                "images": len(data.images),
+                "boxes": sum(per_class),
+                "classes": classes,
+                "splits": splits,
+                "problems": len(data.problems),
+            }
+        )
+        return
+    say(f"Format    {document.source.reading.description}")
+    say(f"Images    {len(data.images):,}")
+    say(f"Boxes     {sum(per_class):,}")
+    say(f"Problems  {len(data.problems):,}")
+    for title, counts in (("Images per split", splits), ("Boxes per class", classes)):
+        if counts:
+            say(f"\n{title}")
+        for name, count in counts.items():
+            say(f"{count:>10,}  {name}")
