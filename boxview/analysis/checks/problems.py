@@ -1,0 +1,134 @@
+"""All problems of a dataset, kept up to date through edits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from boxview.analysis.checks.base import NONE, Batch, Subject
+from boxview.analysis.checks.groups import ProblemGroup, checked_group, listed_groups
+from boxview.analysis.checks.registry import CHECKS, CLASS_CHECKS, KINDS
+from boxview.analysis.query import Matches, Selection
+from boxview.model.arrays import Ints, Mask
+from boxview.model.classes import ClassTable
+from boxview.model.problem import Problem, Severity
+
+_FEW_IMAGES = 200  # up to here, looking up each image's rows beats a pass over all rows
+_RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
+
+
+class Problems:
+    """What reading found, what the checks find, and what was found elsewhere and put here."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.groups: list[ProblemGroup] = []  # errors first; none is empty
+        self._subject, self._data = subject, subject.data
+        self.sources: dict[str, Sequence[Problem]] = {}  # what was put
+        everything = Batch(subject, np.arange(len(self._data.images)), self._data.boxes.living())
+        self._findings = [check.find(everything) for check in CHECKS]
+        self._check_classes()
+        self.relist()
+
+    def __len__(self) -> int:
+        return sum(map(len, self.groups))
+
+    def __iter__(self) -> Iterator[Problem]:
+        return chain.from_iterable(self.groups)
+
+    def count(self, severity: Severity) -> int:
+        return sum(len(group) for group in self.groups if group.severity == severity)
+
+    def update(self, images: Ints) -> None:
+        """Check these images again, and whatever a change of the classes affects."""
+        boxes = self._data.boxes
+        touched = np.zeros(len(self._data.images), dtype=bool)
+        touched[images] = True
+        if self._data.classes is not self._classes:
+            if changed := _naming_changed(self._classes, self._data.classes):
+                touched[boxes.image[np.isin(boxes.label, changed)]] = True
+            self._check_classes()
+        images = np.flatnonzero(touched)
+        if len(images) <= _FEW_IMAGES:
+            rows = np.concatenate([images[:0], *map(boxes.rows_of, images.tolist())])
+        else:
+            rows = np.flatnonzero(boxes.alive & touched.take(boxes.image))
+        batch = Batch(self._subject, images, rows)
+        self._findings = [
+            findings.replaced(touched, check.find(batch))
+            for check, findings in zip(CHECKS, self._findings, strict=True)
+        ]
+        self._regroup()
+
+    def put(self, source: str, problems: Sequence[Problem]) -> None:
+        """Add problems found elsewhere, in the place of the last ones from that source."""
+        self.sources[source] = problems
+        self.relist()
+
+    def relist(self) -> None:
+        """Take the dataset's own list of problems afresh, after files were read again."""
+        self._listed = listed_groups(chain(self._data.problems, *self.sources.values()))
+        self._regroup()
+
+    def of_image(self, image: int) -> list[Problem]:
+        return [
+            group[position]
+            for group in self.groups
+            for position in np.flatnonzero(group.findings.images == image).tolist()
+        ]
+
+    def images_with(self, severity: Severity | None = None) -> Mask:
+        """Tell for each image whether it, or a box of it, has a problem."""
+        groups = [group for group in self.groups if severity in (None, group.severity)]
+        return _mask(len(self._data.images), (group.findings.images for group in groups))
+
+    def matching(self, group: ProblemGroup, matches: Matches) -> Ints:
+        """Return the positions of the problems that a filter keeps.
+
+        Those of no one image always stay, since they may concern any.
+        """
+        found = group.findings
+        boxes = np.append(matches.boxes, False)
+        by_box = boxes[found.rows] | boxes[found.others]
+        by_image = np.append(matches.images, True)[found.images]
+        return np.flatnonzero(np.where(found.rows == NONE, by_image, by_box))
+
+    def select(self, kind: str | None = None, severity: Severity | None = None) -> Selection:
+        """Return the boxes that have such a problem, and the images that have one as a whole."""
+        found = [
+            group.findings
+            for group in self.groups
+            if kind in (None, group.kind) and severity in (None, group.severity)
+        ]
+        return Selection(
+            _mask(len(self._data.images), (each.images[each.rows == NONE] for each in found)),
+            _mask(len(self._data.boxes), (c for each in found for c in (each.rows, each.others))),
+        )
+
+    def _check_classes(self) -> None:
+        self._classes = self._data.classes
+        self._of_classes = listed_groups(p for check in CLASS_CHECKS for p in check(self._classes))
+
+    def _regroup(self) -> None:
+        checked = [
+            checked_group(check, findings, self._data)
+            for check, findings in zip(CHECKS, self._findings, strict=True)
+            if len(findings)
+        ]
+        self.groups = sorted(
+            [*self._listed, *self._of_classes, *checked],
+            key=lambda group: (group.severity != "error", _RANKS.get(group.kind, len(_RANKS))),
+        )
+
+
+def _mask(count: int, columns: Iterable[Ints]) -> Mask:
+    mask = np.zeros(count + 1, dtype=bool)  # NONE lands on the spare last place
+    for column in columns:
+        mask[column] = True
+    return mask[:-1]
+
+
+def _naming_changed(old: ClassTable, new: ClassTable) -> list[int]:
+    pairs = zip(old.entries, new.entries, strict=False)
+    return [index for index, (before, after) in enumerate(pairs) if before.named != after.named]

@@ -1,0 +1,22 @@
+"""The filter language: `class:car,bus size<32 split:val -is:difficult`."""
+
+from boxview.analysis.query.completion import Completion
+from boxview.analysis.query.filter import Filter, Matches
+from boxview.analysis.query.marks import Mark, Marks, Selection
+from boxview.analysis.query.syntax import QueryError, parse, quoted
+from boxview.analysis.query.writing import class_term, split_term, with_terms
+
+__all__ = [
+    "Completion",
+    "Filter",
+    "Mark",
+    "Marks",
+    "Matches",
+    "QueryError",
+    "Selection",
+    "class_term",
+    "parse",
+    "quoted",
+    "split_term",
+    "with_terms",
+]

@@ -1,0 +1,121 @@
+"""Running a query on a dataset."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from boxview.analysis.query.completion import Completion, completions
+from boxview.analysis.query.fields import FIELDS, ImageNames, Scope, closest
+from boxview.analysis.query.marks import Marks, dataset_marks
+from boxview.analysis.query.syntax import QueryError, Term, parse
+from boxview.model.arrays import Mask
+from boxview.model.boxes import BoxTable
+from boxview.model.dataset import Dataset
+
+_OTHER_WORDS = {
+    "label": "class",
+    "category": "class",
+    "file": "name",
+    "image": "name",
+    "conf": "score",
+    "confidence": "score",
+    "w": "width",
+    "h": "height",
+    "ratio": "aspect",
+    "count": "boxes",
+}
+_CONNECTIVES = {
+    "and": "Terms side by side must all hold, so leave it out.",
+    "or": "Separate alternatives with commas, as in class:car,bus.",
+    "not": "Put a minus before a term, as in -is:difficult.",
+}
+
+
+@dataclass(frozen=True)
+class Matches:
+    images: Mask
+    boxes: Mask  # by row; only living boxes of matching images
+
+
+class Filter:
+    """Runs queries on one dataset as it is at the time. Keep it: it remembers the file names.
+
+    Marks add terms for what the dataset does not hold, such as is:reviewed. Given boxes, such as
+    predictions on the same images and classes, box terms apply to those instead of the labels.
+    """
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self._image_names = ImageNames(data.images.paths)
+
+    def run(self, query: str, marks: Marks | None = None, boxes: BoxTable | None = None) -> Matches:
+        """Return what matches, or raise QueryError."""
+        scope = self._scope(marks, boxes)
+        table, count = scope.boxes, len(self._data.images)
+        images, rows = np.ones(count, dtype=bool), table.alive.copy()
+        boxless = np.ones(count, dtype=bool)  # would the image pass the box terms if it had none
+        about_boxes = False
+        for term in _joined([_checked(term) for term in parse(query)]):
+            selection = FIELDS[term.key].select(scope, term)
+            whole = np.zeros(count, dtype=bool) if selection.images is None else selection.images
+            if selection.boxes is None:
+                images &= whole ^ term.negated
+                continue
+            about_boxes = True
+            chosen = selection.boxes | whole.take(table.image) if whole.any() else selection.boxes
+            rows &= chosen ^ term.negated
+            boxless &= whole ^ term.negated
+        if not images.all():
+            rows &= images.take(table.image)
+        if about_boxes:
+            if boxless.any():
+                boxless[table.image[table.alive]] = False
+            images &= boxless
+            images[table.image[rows]] = True
+        return Matches(images, rows)
+
+    def complete(self, query: str, cursor: int, marks: Marks | None = None) -> list[Completion]:
+        """Return ways to finish the word at the cursor, best first."""
+        return completions(query, cursor, self._scope(marks, None))
+
+    def _scope(self, marks: Marks | None, boxes: BoxTable | None) -> Scope:
+        table = self._data.boxes if boxes is None else boxes
+        known = {**(marks or {}), **dataset_marks(self._data, table)}
+        return Scope(self._data, table, known, self._image_names)
+
+
+def _checked(term: Term) -> Term:
+    if not term.key:
+        word = term.values[0]
+        if not word.literal and (advice := _CONNECTIVES.get(word.text.lower())):
+            raise word.error(f"Filters have no “{word.text}”. {advice}")
+        if not word.literal and word.text[0] in "()<>=!:|&":
+            raise word.error(
+                f"A term cannot start with {word.text[0]}. Write a key first, as in size<32, "
+                "or put a file's name in quotes."
+            )
+        return replace(term, key="name")
+    if term.key not in FIELDS:
+        guess = _OTHER_WORDS.get(term.key) or closest(term.key, FIELDS)
+        listed = "" if guess else f" Use one of: {', '.join(FIELDS)}."
+        raise QueryError(f"There is no filter key “{term.key}”.{listed}", *term.key_span, guess)
+    if term.operator != ":" and not FIELDS[term.key].numeric:
+        raise QueryError(
+            f"{term.key} is no number, so it takes no {term.operator}.",
+            term.key_span[0],
+            term.values[0].start,
+            f"{term.key}:",
+        )
+    return term
+
+
+def _joined(terms: list[Term]) -> list[Term]:
+    """Read class:car class:bus as class:car,bus, since no box could be both."""
+    joined: dict[str | int, Term] = {}
+    for index, term in enumerate(terms):
+        place = term.key if FIELDS[term.key].exclusive and not term.negated else index
+        earlier = joined[place].values if place in joined else ()
+        joined[place] = replace(term, values=earlier + term.values)
+    return list(joined.values())

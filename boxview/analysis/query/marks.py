@@ -1,0 +1,78 @@
+"""What a term selects, and the named selections such as `is:difficult`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from boxview.model.arrays import Mask
+from boxview.model.attributes import FLAGS
+from boxview.model.boxes import BoxTable
+from boxview.model.dataset import Dataset
+from boxview.model.images import ImageFlag
+from boxview.model.shape import Kind
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Whole images, single boxes, or both: then a box counts if it or its image is selected."""
+
+    images: Mask | None = None
+    boxes: Mask | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    help: str
+    select: Callable[[], Selection]  # called only when a query uses the mark
+
+
+Marks = Mapping[str, Mark]  # keyed by the whole term, such as "is:reviewed"
+
+_KINDS = {
+    "is:plain": (Kind.BOX, "boxes with no outline, keypoints or parts"),
+    "is:polygon": (Kind.POLYGON, "boxes around a polygon"),
+    "is:oriented": (Kind.ORIENTED, "oriented boxes"),
+    "has:keypoints": (Kind.POSE, "boxes with keypoints"),
+    "has:mask": (Kind.MASK, "boxes with a run-length mask"),
+    "has:parts": (Kind.PARTS, "boxes with parts"),
+}
+_IMAGE_FLAGS = {
+    "is:missing": (ImageFlag.MISSING, "images whose file is absent"),
+    "is:unreadable": (ImageFlag.UNREADABLE, "images whose header cannot be read"),
+}
+
+
+def dataset_marks(data: Dataset, boxes: BoxTable) -> dict[str, Mark]:
+    """Return the marks that the columns answer by themselves."""
+
+    def with_flag(flag: str) -> Selection:
+        return Selection(boxes=data.attributes.having(flag).take(boxes.attributes))
+
+    def of_kind(kind: Kind) -> Selection:
+        return Selection(boxes=boxes.kind == kind)
+
+    def in_state(flag: ImageFlag) -> Selection:
+        return Selection(data.images.flagged(flag))
+
+    def unlabelled() -> Selection:
+        no_file = data.images.flagged(ImageFlag.NO_LABEL_FILE)
+        return Selection(no_file & (data.boxes_per_image() == 0))
+
+    marks = {
+        f"is:{flag.removeprefix('is')}": Mark(f"boxes marked {flag}", partial(with_flag, flag))
+        for flag in FLAGS
+    }
+    marks |= {term: Mark(text, partial(of_kind, kind)) for term, (kind, text) in _KINDS.items()}
+    marks |= {term: Mark(text, partial(in_state, f)) for term, (f, text) in _IMAGE_FLAGS.items()}
+    return marks | {
+        "is:empty": Mark("images with no boxes", lambda: Selection(data.boxes_per_image() == 0)),
+        "is:unlabelled": Mark("images with no label file", unlabelled),
+        "is:rotated": Mark(
+            "photos with an EXIF rotation", lambda: Selection(data.images.orientation > 1)
+        ),
+        "has:score": Mark("boxes with a score", lambda: Selection(boxes=~np.isnan(boxes.score))),
+    }

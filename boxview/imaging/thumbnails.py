@@ -1,0 +1,81 @@
+"""Small pictures of whole images and of single boxes. Any thread may call these."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from boxview.imaging.decode import decode
+from boxview.model import geometry
+from boxview.model.arrays import Floats
+from boxview.model.images import ImageTable
+
+CONTEXT = 0.18  # of a box's longer side, shown on each side of it
+
+_LEAST_VIEW = 24  # pixels of the image, so that even a dot has surroundings
+_BACKDROP = (38, 40, 45)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A picture in RGB, and the part of the image that it shows."""
+
+    picture: Image.Image
+    view: Floats  # edges in the boxes' coordinates
+
+    def place(self, edges: Floats) -> Floats:
+        """Carry edges of shape (..., 4) into the picture's pixels."""
+        scale = np.array(self.picture.size) / geometry.extents(self.view)
+        placed: Floats = (edges - np.tile(self.view[:2], 2)) * np.tile(scale, 2)
+        return placed
+
+
+def thumbnail(table: ImageTable, image: int, side: int | None) -> Tile:
+    """Return a whole image, shrunk to fit a square if one is given, or raise UnreadableImage."""
+    picture = decode(table.paths[image], table.shown_orientation(image), side)
+    return Tile(picture, np.array([0.0, 0.0, *table.size_of(image)]))
+
+
+def crop_views(edges: Floats, size: tuple[int, int], context: float = CONTEXT) -> Floats:
+    """Return a square around each box, slid into the image as far as the box allows."""
+    edges = geometry.upright(edges)
+    sides = geometry.extents(edges).max(axis=1, keepdims=True) * (1 + 2 * context)
+    sides = np.maximum(sides, _LEAST_VIEW)
+    corner = (edges[:, :2] + edges[:, 2:] - sides) / 2
+    room = np.array(size) - sides
+    inside = np.where(room >= 0, np.clip(corner, 0, np.maximum(room, 0)), room / 2)
+    corner = np.clip(inside, edges[:, 2:] - sides, edges[:, :2])
+    return np.hstack([corner, corner + sides])
+
+
+def crops(
+    table: ImageTable, image: int, edges: Floats, side: int, context: float = CONTEXT
+) -> list[Tile]:
+    """Return a square tile for each of an image's boxes, or raise UnreadableImage.
+
+    The file is decoded once, and no finer than the smallest box needs.
+    """
+    if not len(edges):
+        return []
+    size = table.size_of(image)
+    views = crop_views(edges, size, context)
+    scale = side / float(geometry.extents(views).min())
+    # Shrinking by less than half costs more time than it saves.
+    longest = max(math.ceil(max(size) * scale), side) if scale <= 0.5 else None
+    whole = thumbnail(table, image, longest)
+    return [Tile(_cut(whole.picture, whole.place(view), side), view) for view in views]
+
+
+def _cut(picture: Image.Image, region: Floats, side: int) -> Image.Image:
+    tile = Image.new("RGB", (side, side), _BACKDROP)
+    part = geometry.clipped(region, picture.size)
+    zoom = np.tile(side / geometry.extents(region), 2)
+    left, top, right, bottom = map(round, ((part - np.tile(region[:2], 2)) * zoom).tolist())
+    if right > left and bottom > top:
+        x1, y1, x2, y2 = part.tolist()
+        size = right - left, bottom - top
+        tile.paste(picture.resize(size, Image.Resampling.BICUBIC, (x1, y1, x2, y2)), (left, top))
+    return tile
