@@ -21,6 +21,7 @@ HEAT_CELLS = 25  # along each side; odd, so that centred boxes fall into one cel
 _SIZE_STEPS = (4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)
 _ASPECT_STEPS = (0.125, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9, 1.1, 1.4, 2, 2.5, 3.3, 5, 8)
 _COUNT_STEPS = (*range(1, 11), 12, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500, 1000)
+_MOST_SINGLE_COUNTS = 30  # up to here, each number of boxes has a bar of its own
 _MOST_IMAGE_SIZES = 12
 
 
@@ -131,7 +132,9 @@ def _ranges(key: str, values: Floats, steps: Sequence[float]) -> list[Bar]:
 
 def _count_ranges(values: Ints) -> list[Bar]:
     bars = []
-    for start, end, count in _binned(values, _COUNT_STEPS):
+    few = values.max(initial=0) <= _MOST_SINGLE_COUNTS
+    steps = range(1, _MOST_SINGLE_COUNTS + 2) if few else _COUNT_STEPS
+    for start, end, count in _binned(values, steps):
         low, high = max(start, 0), end - 1
         if low == high:
             bars.append(Bar(f"{low}", count, f"boxes:{low}"))

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import difflib
-import fnmatch
 import json
 import math
 import operator
-import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from boxview.analysis import measures
 from boxview.analysis.query.marks import Marks, Selection
+from boxview.analysis.query.names import ImageNames, matcher
 from boxview.analysis.query.syntax import QueryError, Term, Value, quoted
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.boxes import BoxTable
@@ -27,21 +25,6 @@ from boxview.model.splits import matching_splits
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _MOST_LISTED = 12
-
-
-class ImageNames:
-    """File names in lower case, kept between queries since making them takes a while."""
-
-    def __init__(self, paths: Sequence[str]) -> None:
-        self._paths = paths
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [path.rpartition(os.sep)[2].casefold() for path in self._paths]
-
-    @cached_property
-    def paths(self) -> list[str]:
-        return [path.replace(os.sep, "/").casefold() for path in self._paths]
 
 
 @dataclass
@@ -92,16 +75,11 @@ def _is_pattern(value: Value) -> bool:
     return not value.literal and ("*" in value.text or "?" in value.text)
 
 
-def _matcher(pattern: str) -> Callable[[str], object]:
-    """Only * and ? are special; brackets are common in file and class names."""
-    return re.compile(fnmatch.translate(pattern.casefold().replace("[", "[[]"))).match
-
-
 def _named(value: Value, names: Sequence[str]) -> list[int]:
     """Return the positions of the names that a value means: the most exact reading wins."""
     found = [index for index, name in enumerate(names) if name == value.text]
     folded = value.text.casefold()
-    matches = _matcher(folded) if _is_pattern(value) else folded.__eq__
+    matches = matcher(folded) if _is_pattern(value) else folded.__eq__
     return found or [index for index, name in enumerate(names) if matches(name.casefold())]
 
 
@@ -147,17 +125,8 @@ def _split_choices(scope: Scope) -> dict[str, str]:
 
 
 def _name(scope: Scope, term: Term) -> Selection:
-    found = np.zeros(len(scope.data.images), dtype=bool)
-    for value in term.values:
-        text = value.text.casefold()
-        in_folder = "/" in text
-        names = scope.image_names.paths if in_folder else scope.image_names.names
-        if _is_pattern(value):
-            matches = _matcher("*/" + text.lstrip("/") if in_folder else text)
-            found |= np.fromiter(map(bool, map(matches, names)), bool, len(names))
-        else:
-            found |= np.array([text in name for name in names], dtype=bool)
-    return Selection(found)
+    found = (scope.image_names.matching(value.text, _is_pattern(value)) for value in term.values)
+    return Selection(_either(found))
 
 
 def _attribute_text(value: Any) -> str:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boxview.analysis.query.completion import Completion, completions
-from boxview.analysis.query.fields import FIELDS, ImageNames, Scope, closest
+from boxview.analysis.query.fields import FIELDS, Scope, closest
 from boxview.analysis.query.marks import Marks, dataset_marks
+from boxview.analysis.query.names import ImageNames
 from boxview.analysis.query.syntax import QueryError, Term, parse
 from boxview.model.arrays import Mask
 from boxview.model.boxes import BoxTable

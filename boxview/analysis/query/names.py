@@ -1,0 +1,45 @@
+"""Matching names against text and patterns."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from boxview.model.arrays import Mask
+
+_ANSWERS_KEPT = 16
+
+
+def matcher(pattern: str) -> Callable[[str], object]:
+    """Only * and ? are special; brackets are common in file and class names."""
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
+
+
+class ImageNames:
+    """Remembers its answers, as a query runs again after each edit and names never change."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = paths
+        self.matching = lru_cache(_ANSWERS_KEPT)(self._matching)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [path.rpartition(os.sep)[2].casefold() for path in self._paths]
+
+    @cached_property
+    def _whole_paths(self) -> list[str]:
+        return [path.replace(os.sep, "/").casefold() for path in self._paths]
+
+    def _matching(self, text: str, is_pattern: bool) -> Mask:
+        text = text.casefold()
+        names = self._whole_paths if "/" in text else self._names
+        if not is_pattern:
+            return np.array([text in name for name in names], dtype=bool)
+        matches = matcher("*/" + text.lstrip("/") if "/" in text else text)
+        piece = max(re.split(r"[*?]", text), key=len)  # far quicker to look for than the pattern
+        return np.array([piece in name and bool(matches(name)) for name in names], dtype=bool)

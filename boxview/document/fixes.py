@@ -1,0 +1,196 @@
+"""Mending problems: on the user's word, and the few cases that need nobody's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boxview.analysis.checks import ProblemGroup
+from boxview.analysis.checks.base import NONE, Batch
+from boxview.analysis.checks.boxes import is_empty, is_inverted, is_outside
+from boxview.analysis.checks.images import has_other_size
+from boxview.document.document import Document
+from boxview.document.inspection import subject_of
+from boxview.model import geometry
+from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.errors import counted
+from boxview.model.images import ImageFlag
+from boxview.model.problem import Problem
+from boxview.model.shape import Kind
+
+_LEAST_LEFT = 1.0  # pixels on each side that a clipped box must keep
+_MOSTLY = 0.5
+# So many misfits are no slips of the hand: corners were probably written as sizes, or the reverse.
+_SYSTEMATIC_COUNT, _SYSTEMATIC_SHARE = 20, 0.3
+
+
+@dataclass(frozen=True)
+class Fix:
+    title: str  # for a button
+    verb: str  # starts the undo step's text
+    allows: Callable[[Document, Ints], Mask]  # takes rows
+    apply: Callable[[Document, Ints], None]
+
+
+def _sizes(document: Document, rows: Ints) -> Ints:
+    return document.data.images.size[document.data.boxes.image[rows]]
+
+
+def _reshapable(document: Document, rows: Ints) -> Mask:
+    """New edges would squeeze an outline, and are no good if the numbers were misread."""
+    outlined = np.isin(document.data.boxes.kind[rows], (Kind.POLYGON, Kind.ORIENTED))
+    return ~outlined & (document.source.reading.likely_notation is None)
+
+
+def _clipped(document: Document, rows: Ints) -> Floats:
+    return geometry.clipped(document.data.boxes.edges[rows], _sizes(document, rows))
+
+
+def _clippable(document: Document, rows: Ints) -> Mask:
+    remains = np.abs(geometry.extents(_clipped(document, rows))).min(axis=1) >= _LEAST_LEFT
+    misfit = has_other_size(document.data.images)[document.data.boxes.image[rows]]
+    result: Mask = _reshapable(document, rows) & remains & ~misfit
+    return result
+
+
+def _righted(document: Document, rows: Ints) -> Floats:
+    """Swap the numbers as written: where corners count from 1, that is not swapping the edges."""
+    notation = document.source.reading.notation
+    offset = np.array(notation.offset if notation is not None else (0, 0, 0, 0))
+    edges = document.data.boxes.edges[rows]
+    swapped = np.tile(geometry.extents(edges) < 0, 2)
+    return np.where(swapped, geometry.upright(edges + offset) - offset, edges)
+
+
+def _removable(document: Document, rows: Ints) -> Mask:
+    return np.full(len(rows), document.source.reading.likely_notation is None)
+
+
+def _clip(document: Document, rows: Ints) -> None:
+    document.editor.move(rows, _clipped(document, rows))
+
+
+def _right(document: Document, rows: Ints) -> None:
+    document.editor.move(rows, _righted(document, rows))
+
+
+def _remove(document: Document, rows: Ints) -> None:
+    document.editor.remove(rows)
+
+
+FIXES = {
+    "out-of-bounds": Fix("Clip", "clip", _clippable, _clip),
+    "inverted-box": Fix("Swap edges", "swap the edges of", _reshapable, _right),
+    "empty-box": Fix("Delete", "delete", _removable, _remove),
+    "duplicate-box": Fix("Remove one", "delete", _removable, _remove),
+}
+
+
+def fixable(document: Document, group: ProblemGroup, positions: ArrayLike | None = None) -> Ints:
+    """Return those of the positions in a group, or of all, that its kind's Fix can mend."""
+    wanted = np.arange(len(group)) if positions is None else np.array(positions, np.int64, ndmin=1)
+    if group.kind not in FIXES:
+        return wanted[:0]
+    rows, others = group.findings.rows[wanted], group.findings.others[wanted]
+    alive = document.data.boxes.alive
+    allowed = FIXES[group.kind].allows(document, rows) & alive[rows]
+    allowed &= (others == NONE) | alive[others]  # never delete the last of two duplicates
+    return wanted[allowed & ~_locked(document)[group.findings.images[wanted]]]
+
+
+def fix(document: Document, group: ProblemGroup, positions: ArrayLike | None = None) -> int:
+    """Mend what can be mended as one undo step, and return how many problems that was."""
+    rows = group.findings.rows[fixable(document, group, positions)]
+    if len(rows):
+        chosen = FIXES[group.kind]
+        with document.editor.step(f"{chosen.verb} {counted(len(rows), 'box')}"):
+            chosen.apply(document, rows)
+    return len(rows)
+
+
+def _locked(document: Document) -> Mask:
+    locked = np.zeros(len(document.data.images), dtype=bool)
+    locked[list(document.data.images.locked)] = True
+    return locked
+
+
+def reason_not_to_fix(document: Document) -> str | None:
+    """Return why no fix can be certain anywhere in the dataset, if that is so."""
+    if (likely := document.source.reading.likely_notation) is not None:
+        return f"the rows look like {likely}. Say which notation they are in with --notation"
+    batch = _batch(document, document.data.boxes.alive)
+    misfits = int(np.count_nonzero(is_inverted(batch) | is_outside(batch)))
+    if misfits >= _SYSTEMATIC_COUNT and misfits > _SYSTEMATIC_SHARE * len(batch.rows):
+        return (
+            f"{misfits:,} of {counted(len(batch.rows), 'box')} are inverted or leave their image, "
+            "so their numbers may be in another notation. Look at them in the window"
+        )
+    return None
+
+
+def apply_certain_fixes(document: Document) -> list[Problem]:
+    """Apply the fixes that cannot be wrong as one undo step, and return what was done.
+
+    They touch only plain boxes on images whose size and rotation are beyond doubt.
+    """
+    if reason_not_to_fix(document) is not None:
+        return []
+    table, boxes = document.data.images, document.data.boxes
+    unseen = table.flagged(ImageFlag.MISSING | ImageFlag.UNREADABLE | ImageFlag.NOMINAL_SIZE)
+    doubtful = unseen | has_other_size(table) | (table.orientation > 1) | _locked(document)
+    eligible = (boxes.kind == Kind.BOX) & ~doubtful[boxes.image]
+    done = []
+    with document.editor.step("fix problems"):
+        for kind, find, words in _CERTAIN:
+            rows = find(document, _batch(document, eligible & boxes.alive))
+            FIXES[kind].apply(document, rows)
+            for row, image in zip(rows.tolist(), boxes.image[rows].tolist(), strict=True):
+                message = words.format(f"“{document.data.label_of(row)}”")
+                name = table.name(image)
+                done.append(
+                    Problem(kind, "warning", message, image=name, image_index=image, rows=(row,))
+                )
+    return done
+
+
+def _batch(document: Document, rows: Mask) -> Batch:
+    return Batch(subject_of(document), np.arange(len(document.data.images)), np.flatnonzero(rows))
+
+
+def _mostly_inside(edges: Floats, sizes: Ints) -> Mask:
+    result: Mask = geometry.areas(geometry.clipped(edges, sizes)) > _MOSTLY * geometry.areas(edges)
+    return result
+
+
+def _certainly_inverted(document: Document, batch: Batch) -> Ints:
+    rows = batch.rows[is_inverted(batch)]
+    return rows[_mostly_inside(_righted(document, rows), _sizes(document, rows))]
+
+
+def _certainly_overshooting(document: Document, batch: Batch) -> Ints:
+    rows = batch.rows[is_outside(batch)]
+    return rows[_mostly_inside(document.data.boxes.edges[rows], _sizes(document, rows))]
+
+
+def _certainly_empty(document: Document, batch: Batch) -> Ints:
+    return batch.rows[is_empty(batch)]
+
+
+def _exact_repeats(document: Document, batch: Batch) -> Ints:
+    boxes, rows = document.data.boxes, np.union1d(*batch.twins)
+    score = np.nan_to_num(boxes.score[rows], nan=np.inf)
+    columns = boxes.image[rows], boxes.label[rows], boxes.attributes[rows], score, boxes.edges[rows]
+    _, first = np.unique(np.column_stack(columns), axis=0, return_index=True)
+    return np.delete(rows, first)
+
+
+# In this order, since a box that was inverted may then need clipping.
+_CERTAIN = (
+    ("empty-box", _certainly_empty, "Deleted an empty {} box."),
+    ("inverted-box", _certainly_inverted, "Swapped the edges of an inverted {} box."),
+    ("out-of-bounds", _certainly_overshooting, "Clipped a {} box to its image."),
+    ("duplicate-box", _exact_repeats, "Deleted an exact duplicate of a {} box."),
+)

@@ -1,0 +1,111 @@
+"""A Document's problems, review marks and filter, kept in step with its edits."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from boxview.analysis.checks import KINDS, Problems, Subject
+from boxview.analysis.query import Completion, Filter, Mark, Marks, Matches, Selection
+from boxview.document.document import Document
+from boxview.document.editor import Change
+from boxview.document.review import Review
+from boxview.model.problem import Problem, Severity
+
+PIXELS = "pixels"  # the source under which check_pixels' problems are put
+
+
+def subject_of(document: Document) -> Subject:
+    """Return the Document's data with what the checks need to know about its files."""
+    notation = document.source.reading.notation
+    return Subject(
+        document.data,
+        normalized=notation is not None and notation.normalized,
+        lists_classes=any(entry.named for entry in document.source.dataset.classes.entries),
+    )
+
+
+class Inspection:
+    """Make it before any view subscribes to the editor, so that views find it up to date.
+
+    Problems and review marks are worked out on first use; a window asks for them while loading.
+    """
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.extra_marks: dict[str, Mark] = {}  # more terms for the filter, such as "is:fn"
+        self._filter = Filter(document.data)
+        self._problems: Problems | None = None
+        document.editor.subscribe(self._follow)
+
+    @property
+    def problems(self) -> Problems:
+        if self._problems is None:
+            self._problems = Problems(subject_of(self.document))
+        return self._problems
+
+    @cached_property
+    def review(self) -> Review:
+        return Review(self.document.source.layout.root, self.document.data.images)
+
+    def filter(self, query: str) -> Matches:
+        """Return the images and boxes that match, or raise QueryError."""
+        return self._filter.run(query, self._marks())
+
+    def complete(self, query: str, cursor: int) -> list[Completion]:
+        return self._filter.complete(query, cursor, self._marks())
+
+    def located(self, problem: Problem) -> tuple[Problem, str]:
+        """Return the problem with its file and line, and words such as "object 2".
+
+        This may read the label file, so call it only for problems that are shown.
+        """
+        source = self.document.source
+        if problem.file is not None:
+            return problem, ""
+        if problem.image_index is None:
+            return replace(problem, file=source.layout.names_file), ""
+        labels = source.label_file(problem.image_index)
+        if problem.rows:
+            was_read = self.document.data.boxes.record[problem.rows[0]] >= 0
+            line, words = source.locate(problem.rows[0]) if was_read else (None, "new box")
+            return replace(problem, file=labels, line=line), words
+        picture = self.document.data.images.paths[problem.image_index]
+        return replace(problem, file=labels if problem.kind == "size-mismatch" else picture), ""
+
+    def _follow(self, change: Change) -> None:
+        if self._problems is not None and change.cause != "save":
+            self._problems.update(change.images)
+            if change.cause == "reload":
+                self._problems.relist()
+
+    def _marks(self) -> Marks:
+        def with_problem(kind: str | None = None, severity: Severity | None = None) -> Selection:
+            return self.problems.select(kind, severity)
+
+        return {
+            "is:unreviewed": Mark(
+                "images still to review", lambda: Selection(~self.review.reviewed)
+            ),
+            "is:reviewed": Mark("reviewed images", lambda: Selection(self.review.reviewed)),
+            "is:flagged": Mark("flagged images", lambda: Selection(self.review.flagged)),
+            "is:edited": Mark("images with unsaved edits", self._edited),
+            "has:problem": Mark("an error or a warning", with_problem),
+            "has:error": Mark("what would trip a trainer", partial(with_problem, None, "error")),
+            "has:warning": Mark("what is worth a look", partial(with_problem, None, "warning")),
+            "has:note": Mark("flagged images with a note", self._noted),
+            **{f"problem:{k}": Mark(title, partial(with_problem, k)) for k, title in KINDS.items()},
+            **self.extra_marks,
+        }
+
+    def _edited(self) -> Selection:
+        images = np.zeros(len(self.document.data.images), dtype=bool)
+        images[self.document.storage.unsaved_images()] = True
+        return Selection(images)
+
+    def _noted(self) -> Selection:
+        images = np.zeros(len(self.document.data.images), dtype=bool)
+        images[list(self.review.notes)] = True
+        return Selection(images)
