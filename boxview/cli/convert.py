@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from boxview.cli.common import NOTATION_CHOICE, open_document, reading_options
+from boxview.cli.inspecting import filter_option, filtered
 from boxview.cli.terminal import progress_bar, say, warn
 from boxview.document.export import parse_shares, plan_export
+from boxview.document.inspection import Inspection
 from boxview.formats.options import Options
 from boxview.formats.output import MEDIA, ExportOptions
 from boxview.formats.registry import FORMATS
@@ -22,6 +24,7 @@ _EXAMPLES = """\b
 Examples:
   boxview convert VOC2012 out --to yolo --resplit train=0.8,val=0.2
   boxview convert data.yaml out --to coco --media link
+  boxview convert data.yaml cars --to yolo --filter "class:car size>=16"
 """
 
 
@@ -30,6 +33,7 @@ Examples:
 @click.argument("dest", type=click.Path())
 @click.option("--to", type=click.Choice(list(FORMATS)), required=True, help="The format to write.")
 @click.option("--media", type=click.Choice(MEDIA), default="copy", help="What to do with images.")
+@filter_option
 @click.option("--layout", metavar="NAME", help=f"The folders; the first is usual. {_LAYOUTS}.")
 @click.option("--resplit", metavar="SHARES", help="Make new splits, such as train=0.8,val=0.2.")
 @click.option("--seed", type=int, default=0, help="Decides which images --resplit puts where.")
@@ -43,6 +47,7 @@ def convert(
     path: str,
     dest: str,
     to: str,
+    query: str,
     resplit: str | None,
     to_notation: str | None,
     dry_run: bool,
@@ -53,8 +58,11 @@ def convert(
     shares = None if resplit is None else parse_shares(resplit)
     export = ExportOptions(to, resplit=shares, notation=to_notation, **plain)
     document = open_document(path, options)
+    kept = filtered(Inspection(document), query)
     with progress_bar() as progress:
-        plan = plan_export(document.data, document.storage, export, progress)
+        plan = plan_export(
+            document.data, document.storage, export, progress, images=kept.images, rows=kept.boxes
+        )
     for loss in plan.losses:
         warn(f"warning: {loss}")
     if not dry_run:

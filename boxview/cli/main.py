@@ -18,6 +18,8 @@ from boxview.version import __version__
 _COMMANDS = (
     "info",
     "convert",
+    "check",
+    "render",
 )
 _DEFAULT = "window"
 _OWN_FLAGS = ("-h", "--help", "--version")

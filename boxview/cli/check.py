@@ -1,0 +1,97 @@
+"""boxview check"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import click
+
+from boxview.cli.common import open_document, reading_options
+from boxview.cli.inspecting import add_pixel_problems, skip_pixels_option
+from boxview.cli.terminal import say, say_json, warn
+from boxview.document.document import Document
+from boxview.document.fixes import apply_certain_fixes, reason_not_to_fix
+from boxview.document.inspection import Inspection
+from boxview.document.loading import load
+from boxview.files.paths import shown
+from boxview.formats.options import Options
+from boxview.model.errors import counted
+from boxview.model.problem import Problem
+
+_JSON_KEYS = ("kind", "severity", "message", "file", "line", "image", "score")
+_EXAMPLES = """\b
+Examples:
+  boxview check path/to/dataset
+  boxview check data.yaml --json > problems.json
+  boxview check data.yaml --fix
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("path", type=click.Path())
+@click.option("--fix", is_flag=True, help="First apply and save the fixes that cannot be wrong.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@skip_pixels_option
+@reading_options
+def check(path: str, fix: bool, as_json: bool, skip_pixels: bool, options: Options) -> int:
+    """List what is wrong with a dataset. Exit 1 if any of it is an error."""
+    document = open_document(path, options, list_problems=False)
+    if fix and (done := _fix_and_save(document)):
+        for line in done:
+            (warn if as_json else say)(line)
+        document = load(path, options)  # deleting records has moved the lines below them
+    inspection = Inspection(document)
+    if not skip_pixels:
+        add_pixel_problems(inspection)
+    if as_json:
+        located = (inspection.located(problem)[0] for problem in inspection.problems)
+        say_json({"problems": [{k: getattr(each, k) for k in _JSON_KEYS} for each in located]})
+    else:
+        _print_problems(inspection)
+    return int(inspection.problems.count("error") > 0)
+
+
+def _fix_and_save(document: Document) -> list[str]:
+    """Return lines that tell what was done."""
+    if (reason := reason_not_to_fix(document)) is not None:
+        warn(f"note: Nothing was fixed, as {reason}.")
+        return []
+    if not (fixed := apply_certain_fixes(document)):
+        warn("note: Nothing can be fixed with certainty; no file was changed.")
+        return []
+    lines = [f"fixed: {line}" for line in _lines(Inspection(document), fixed)]
+    files = document.save()
+    return [*lines, f"Fixed {counted(len(fixed), 'problem')} in {counted(len(files), 'file')}.", ""]
+
+
+def _lines(inspection: Inspection, problems: Iterable[Problem]) -> Iterable[str]:
+    root = inspection.document.source.layout.root
+    for problem in problems:
+        problem, words = inspection.located(problem)
+        file = problem.file and shown(problem.file, root)
+        # A file of many images says little by itself.
+        if problem.image and problem.rows and problem.image.rpartition(".")[0] not in (file or ""):
+            words = ", ".join(filter(None, (problem.image, words)))
+        elif problem.line is not None:
+            words = ""
+        line = str(replace(problem, file=file)).replace("\n", "\\n")
+        yield f"{line} ({words})" if words else line
+
+
+def _print_problems(inspection: Inspection) -> None:
+    problems, data = inspection.problems, inspection.document.data
+    for group in problems.groups:
+        say(f"{group.severity}: {group.title} ({group.kind})")
+        for line in _lines(inspection, group):
+            say(f"  {line}")
+        say()
+    for group in problems.groups:
+        say(f"{len(group):>9,}  {group.severity:<7}  {group.kind}")
+    errors, warnings = problems.count("error"), problems.count("warning")
+    found = f"{counted(errors, 'error')} and {counted(warnings, 'warning')}"
+    boxes = counted(len(data.boxes.living()), "box")
+    say(
+        f"{found if problems.groups else 'No problems'} in "
+        f"{counted(len(data.images), 'image')} with {boxes}."
+    )

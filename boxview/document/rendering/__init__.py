@@ -1,0 +1,1 @@
+"""Drawing a dataset into files: annotated images, contact sheets and the HTML report."""

@@ -1,0 +1,70 @@
+import json
+from collections import Counter
+
+import pytest
+
+from boxview.cli.main import main
+from boxview.files.resources import resource
+from tests.samples import MAKERS, SCENES, changed_files, make_yolo, tree, write
+
+
+def check(capsys, *arguments):
+    status = main(["check", *map(str, arguments)])
+    return status, *capsys.readouterr()
+
+
+@pytest.mark.parametrize("make", MAKERS.values())
+def test_a_clean_dataset(tmp_path, capsys, make):
+    status, out, _ = check(capsys, make(tmp_path))
+    assert (status, out) == (0, "No problems in 4 images with 6 boxes.\n")
+
+
+@pytest.mark.parametrize("make", MAKERS.values())
+def test_an_error_names_its_file_and_image(tmp_path, capsys, make):
+    make(tmp_path, [*SCENES, ("val", "b2.jpg", [(0, (600, 10, 654, 90))])])
+    status, out, _ = check(capsys, tmp_path, "--json")
+    (problem,) = json.loads(out)["problems"]
+    assert status == 1
+    assert list(problem) == ["kind", "severity", "message", "file", "line", "image", "score"]
+    assert (problem["kind"], problem["image"]) == ("out-of-bounds", "b2.jpg")
+    assert "by 14 px" in problem["message"]
+    assert problem["file"].endswith(("b2.txt", "b2.xml", "instances_val.json"))
+
+
+def test_warnings_alone_pass_and_text_cannot_steer_the_terminal(tmp_path, capsys):
+    scenes = [*SCENES, ("val", "b2.jpg", [(0, (9, 9, 10, 10))])]
+    status, out, _ = check(capsys, make_yolo(tmp_path, scenes, ["[red]\x1b[2J", "b", "c"]))
+    assert status == 0
+    assert "labels/val/b2.txt:1: A “[red]\\x1b[2J” box is only 1 × 1 px" in out
+
+
+def test_the_demo_s_planted_mistakes(capsys):
+    def kinds(*flags):
+        out = check(capsys, resource("demo"), "--json", *flags)[1]
+        return Counter(problem["kind"] for problem in json.loads(out)["problems"])
+
+    quick = Counter(["out-of-bounds", "duplicate-box", "tiny-box"])
+    assert kinds("--skip-pixels") == quick
+    assert kinds() == quick + Counter(["split-leak"])
+
+
+def test_fix_saves_what_is_certain_and_lists_the_rest_at_its_new_line(tmp_path, capsys):
+    make_yolo(tmp_path)
+    row = "0 0.5 0.5 0.25 0.25\r\n"
+    file = write(tmp_path / "labels/val/b1.txt", f"{row}{row}9 0.2 0.2 0.1 0.1\r\nrubbish\r\n")
+    before = tree(tmp_path)
+    status, out, err = check(capsys, tmp_path, "--fix", "--json")
+    assert status == 1
+    assert "b1.txt:2: Deleted an exact duplicate" in err
+    assert [(p["kind"], p["line"]) for p in json.loads(out)["problems"]] == [
+        ("bad-row", 3),
+        ("unknown-class", 2),
+    ]
+    assert file.read_bytes() == f"{row}9 0.2 0.2 0.1 0.1\r\nrubbish\r\n".encode()
+    assert changed_files(before, tree(tmp_path)) == ["labels/val/b1.txt"]
+
+
+def test_no_dataset(tmp_path, capsys):
+    status, out, err = check(capsys, tmp_path / "absent")
+    assert (status, out) == (2, "")
+    assert "does not exist" in err
