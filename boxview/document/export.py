@@ -14,6 +14,7 @@ from boxview.document.storage import Storage
 from boxview.files import folder_writer
 from boxview.files.paths import safe_name
 from boxview.formats.base import Format, Source
+from boxview.formats.image_table import wanted_splits
 from boxview.formats.output import MEDIA, ExportJob, ExportOptions, Loss, Output
 from boxview.formats.registry import format_named
 from boxview.imaging.orientation import upright_points
@@ -24,7 +25,7 @@ from boxview.model.errors import BoxviewError, ConflictError
 from boxview.model.images import ImageFlag, ImageTable
 from boxview.model.progress import Progress
 from boxview.model.shape import Shape
-from boxview.model.splits import matching_splits, split_order
+from boxview.model.splits import split_order
 
 _DEFAULT_SPLIT = "train"
 _ABSENT = ImageFlag.MISSING | ImageFlag.UNREADABLE
@@ -157,12 +158,7 @@ def _check(options: ExportOptions, target: Format, source: Source) -> None:
 def _in_splits(table: ImageTable, splits: Sequence[str] | None) -> Mask:
     if splits is None:
         return np.ones(len(table), dtype=bool)
-    wanted: list[str] = []
-    for split in splits:
-        if not (found := matching_splits(split, table.split_names)):
-            known = ", ".join(filter(None, table.split_names)) or "none"
-            raise BoxviewError(f"There is no split {split!r}. The dataset has: {known}.")
-        wanted += found
+    wanted = wanted_splits(splits, table.split_names)
     return np.isin(table.split, [table.split_names.index(name) for name in wanted])
 
 

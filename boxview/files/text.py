@@ -61,6 +61,15 @@ class Text:
             position, offset = end, offset + length
         return result
 
+    def become(self, utf8: bytes) -> list[Splice]:
+        """Return splices on the file that give it a new text, sparing the lines that stay."""
+        old, new = self.utf8.splitlines(keepends=True), utf8.splitlines(keepends=True)
+        first = _shared_start(old, new)
+        last = _shared_start(old[first:][::-1], new[first:][::-1])
+        start, end = sum(map(len, old[:first])), sum(map(len, old[: len(old) - last]))
+        middle = b"".join(new[first : len(new) - last])
+        return self.onto_file([Splice(start, end, middle)] if middle or end > start else [])
+
     def _encoded(self, utf8: bytes) -> bytes:
         return utf8 if self.encoding == "utf-8" else utf8.decode().encode(self.encoding)
 
@@ -97,6 +106,11 @@ def decode_alone(raw: bytes, legacy: str | None = None) -> Text:
         from boxview.files.code_pages import guess_code_page
 
         return decode(raw, guess_code_page(raw))
+
+
+def _shared_start(a: list[bytes], b: list[bytes]) -> int:
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
 
 
 def _is_utf8(raw: bytes) -> bool:

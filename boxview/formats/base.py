@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from dataclasses import dataclass, field, fields
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 
 from boxview.files.delta import Splice
-from boxview.files.survey import Survey
+from boxview.files.survey import kind_of
 from boxview.files.tracked import TrackedFiles
+from boxview.formats.discovery.place import Place
 from boxview.formats.options import Options
 from boxview.formats.output import ExportJob, ExportOptions, Output
 from boxview.model.arrays import Ints
@@ -22,6 +24,8 @@ from boxview.model.notation import Notation
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
 from boxview.model.shape import Shape
+
+AnyLayout = TypeVar("AnyLayout", bound="Layout")
 
 
 @dataclass
@@ -37,6 +41,16 @@ class Layout:
     notices: list[str] = field(default_factory=list)  # guesses and fallbacks worth knowing
     problems: list[Problem] = field(default_factory=list)
     has_labels: bool = True
+
+    def recast(self, kind: type[AnyLayout], format_name: str) -> AnyLayout:
+        """Return the same images as a layout of some format."""
+        shared = {f.name for f in fields(self)} & {f.name for f in fields(kind)}
+        return kind(**{name: getattr(self, name) for name in shared} | {"format": format_name})
+
+    def holds(self, file: str) -> bool:
+        """Tell whether an image or label file lies among this dataset's."""
+        places = (*self.label_places, *self.image_folders)
+        return file in places or os.path.dirname(file) in places
 
     def head(self, count: int) -> Layout | None:
         """Return the layout cut to its first images, if that makes reading quick."""
@@ -130,6 +144,10 @@ class Source(ABC):
         """Return the line of a box's record, if known, and words such as "object 2"."""
         return None, ""
 
+    def rejected_by_trainers(self, current: Dataset) -> list[Problem]:
+        """Return the records that boxview reads but that this format's trainers refuse."""
+        return []
+
     def stale_caches(self, label_files: Sequence[str]) -> list[str]:
         """Return other programs' caches that a change to these files would outdate."""
         return []
@@ -154,11 +172,15 @@ class Format(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     looks_for: ClassVar[str]  # completes "boxview looked for …"
+    file_kinds: ClassVar[tuple[str, ...]]  # of its label and configuration files
     capabilities: ClassVar[Capabilities]
 
+    def may_own(self, file: str) -> bool:
+        return kind_of(file) in self.file_kinds
+
     @abstractmethod
-    def find(self, survey: Survey, options: Options) -> list[Layout]:
-        """Return each dataset of this format in the surveyed place."""
+    def find(self, place: Place) -> list[Layout]:
+        """Return each dataset of this format in a place."""
 
     @abstractmethod
     def read(self, layout: Layout, options: Options, progress: Progress) -> Source: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -124,3 +124,8 @@ class Output:
     preview: Callable[[int], str]  # the real text for the image at a position
     boxes: int  # how many are written
     losses: list[Loss] = field(default_factory=list)
+
+
+def encoded(text: str) -> list[bytes]:
+    """Return a file's content. File names that are not Unicode keep their bytes."""
+    return [text.encode(errors="surrogateescape")]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -69,12 +70,12 @@ class ClassTable:
         return self._with({class_id: replace(self[class_id], name=name, named=True)})
 
     def removed(self, class_id: int) -> ClassTable:
-        """Return the table without a class. Named classes above it move down by one."""
+        """Return the table without a class. The named classes after it close the gap."""
         gone = self[class_id]
+        later = self.order[self.order.index(class_id) + 1 :] if gone.named else []
         changes = {
             index: replace(self[index], number=self[index].number - 1)
-            for index in self.order
-            if gone.named and self[index].named and self[index].number > gone.number
+            for index in takewhile(lambda index: self[index].named, later)
         }
         return self._with({**changes, class_id: replace(gone, alive=False)})
 

@@ -5,13 +5,13 @@ GB = 1 << 30
 
 LABEL_FILE_BYTES = 64 * MB  # one image's text or XML file
 LIST_FILE_BYTES = 512 * MB  # a list of images
-YAML_FILE_BYTES = 8 * MB  # also lists of class names
+YAML_FILE_BYTES = 2 * MB  # also lists of class names
 JSON_FILE_BYTES = 16 * GB
 JSON_VALUE_BYTES = 256 * MB  # one record or top-level value
 RECODED_JSON_BYTES = 1 * GB  # JSON that is not UTF-8 is converted in memory
 NESTING = 100  # levels of XML or YAML
 YAML_ALIASES = 1000
-CLASS_NUMBER = 1_000_000
+CLASS_NUMBER = 100_000
 COORDINATE = 1e15
 IMAGE_PIXELS = 1_000_000_000
 FOLDER_DEPTH = 64

@@ -9,6 +9,7 @@ _SPLIT = re.compile(
     re.IGNORECASE,
 )
 _RANKS = {"train": 0, "val": 1, "test": 2, "trainval": 3}
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -35,3 +36,12 @@ def matching_splits(wanted: str, names: list[str]) -> list[str]:
 def natural_key(name: str) -> str:
     """Sort "img2" before "img10", whatever the letter case."""
     return _DIGITS.sub(lambda digits: digits[0].rjust(24, "0"), name.casefold())
+
+
+def natural_keys(names: list[str]) -> list[str]:
+    """Return keys that sort like natural_key; quick for names such as frame_000123.jpg."""
+    if names and "\0".join(names).translate(_ZEROS) == "\0".join(
+        [names[0].translate(_ZEROS)] * len(names)
+    ):
+        return names
+    return [natural_key(name) for name in names]

@@ -1,0 +1,110 @@
+"""A cached look at folders, with their files sorted by kind."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from boxview.model import limits
+from boxview.model.errors import BoxviewError, cause
+from boxview.model.progress import Progress
+
+_IMAGE_EXTENSIONS = (
+    "jpg jpeg jpe jfif mpo png webp bmp tif tiff avif gif jp2 heic heif dng pgm ppm pfm"
+)
+_KINDS = {
+    **dict.fromkeys(_IMAGE_EXTENSIONS.split(), "image"),
+    **{extension: extension for extension in ("txt", "xml", "json", "yaml", "data", "names")},
+    "yml": "yaml",
+    "labels": "names",
+}
+_SKIPPED_FOLDERS = frozenset(("__macosx", "__pycache__", "node_modules", "site-packages", "@eadir"))
+
+
+def kind_of(name: str) -> str | None:
+    """Return image, txt, xml, json, yaml, data or names, by the extension in any case."""
+    _, dot, extension = name.rpartition(".")
+    return _KINDS.get(extension.lower()) if dot else None
+
+
+@dataclass
+class Folder:
+    path: str
+    files: dict[str, list[str]] = field(default_factory=dict)  # sorted names, by kind
+    children: list[str] = field(default_factory=list)  # sorted names
+
+    def names(self, *kinds: str) -> list[str]:
+        return [name for kind in kinds for name in self.files.get(kind, ())]
+
+    def paths(self, *kinds: str) -> list[str]:
+        prefix = os.path.join(self.path, "")
+        return [prefix + name for name in self.names(*kinds)]
+
+
+class Survey:
+    """Lists each folder once. Hidden files, such as macOS's ._ companions, are not seen."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.refused: dict[str, str] = {}  # folders that could not be listed, and why
+        self._progress = progress
+        self._folders: dict[str, Folder] = {}
+        self._walks: dict[str, list[Folder]] = {}
+        self._seen = 0
+
+    def folder(self, path: str) -> Folder:
+        if path not in self._folders:
+            self._progress.report("Looking for a dataset")
+            self._folders[path] = self._list(path)
+        return self._folders[path]
+
+    def walk(self, top: str) -> list[Folder]:
+        """Return a folder and all below it, through links, but never round in a circle."""
+        if top not in self._walks:
+            found: list[Folder] = []
+            self._descend(top, (), found)
+            self._walks[top] = found
+        return self._walks[top]
+
+    def _descend(self, path: str, above: tuple[str, ...], found: list[Folder]) -> None:
+        real = os.path.join(os.path.realpath(path), "")
+        if any(ancestor.startswith(real) for ancestor in above):
+            return
+        if len(above) > limits.FOLDER_DEPTH:
+            self.refused[path] = f"it is more than {limits.FOLDER_DEPTH} folders deep"
+            return
+        folder = self.folder(path)
+        found.append(folder)
+        for name in folder.children:
+            self._descend(os.path.join(path, name), (*above, real), found)
+
+    def _list(self, path: str) -> Folder:
+        folder = Folder(path)
+        try:
+            with os.scandir(path) as entries:
+                for entry in entries:
+                    self._seen += 1
+                    name = entry.name
+                    if name[0] == ".":
+                        continue
+                    if _is_folder(entry):
+                        if name.lower() not in _SKIPPED_FOLDERS:
+                            folder.children.append(name)
+                    elif kind := kind_of(name):
+                        folder.files.setdefault(kind, []).append(name)
+        except OSError as error:
+            self.refused[path] = cause(error)
+        if self._seen > limits.SURVEYED_FILES:
+            raise BoxviewError(
+                f"There are more than {limits.SURVEYED_FILES:,} files around {path}. "
+                "Open the dataset's own folder."
+            )
+        for names in (folder.children, *folder.files.values()):
+            names.sort()
+        return folder
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link that leads round in a circle
+        return False

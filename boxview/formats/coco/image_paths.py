@@ -1,0 +1,91 @@
+"""Finding the file that a file_name means, whatever foreign folders it carries."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from boxview.files.paths import parts_of, safe_parts, stem_of
+from boxview.files.survey import Folder, kind_of
+from boxview.formats.discovery import roles
+from boxview.model.splits import split_role
+
+_Homes = dict[str, list[tuple[str, str]]]  # by name: each folder that has it, and its spelling
+
+
+class ImageFinder:
+    def __init__(self, folders: Sequence[Folder], root: str) -> None:
+        self._folders = folders
+        self._top = roles.climb(root)
+
+    @cached_property
+    def _homes(self) -> _Homes:
+        homes: _Homes = {}
+        for folder in self._folders:
+            for name in folder.names("image"):
+                homes.setdefault(name, []).append((folder.path, name))
+        return homes
+
+    @cached_property
+    def _loose_homes(self) -> _Homes:
+        homes: _Homes = {}
+        for name, found in self._homes.items():
+            homes.setdefault(_loose(name), []).extend(found)
+        return homes
+
+    def _role(self, folder: str) -> str | None:
+        return split_role(roles.split_of_folder(folder, self._top) or "")
+
+    def paths(self, names: Sequence[str], json_path: str, split: str) -> list[str]:
+        """Return each name's file, or where it should be."""
+        home, role = os.path.dirname(json_path), split_role(split)
+        own = [f for f in self._folders if f.path == home or (role and self._role(f.path) == role)]
+        whole = set(names)
+        for folder in own or self._folders[: 2 - min(len(self._folders), 2)]:
+            if whole.issubset(folder.names("image")):
+                prefix = os.path.join(folder.path, "")
+                return [prefix + name for name in names]
+        # Where this split has a folder of its own, a namesake in another split's is not its image.
+        foreign = {
+            f.path for f in self._folders if own and role and self._role(f.path) not in (None, role)
+        }
+        preferred = {folder.path for folder in own}
+        found: dict[str, tuple[tuple[int, bool, bool, int], str]] = {}
+        for name in whole:
+            parts = parts_of(name) or [""]
+            options = self._homes.get(parts[-1]) or self._loose_homes.get(_loose(parts[-1]), ())
+            for folder_path, spelling in options:
+                chain = folder_path.split(os.sep)
+                ending = len(os.path.commonprefix([chain[::-1], parts[-2::-1]]))
+                nearness = len(os.path.commonprefix([chain, home.split(os.sep)]))
+                rank = (
+                    ending,
+                    folder_path in preferred,
+                    spelling == parts[-1],
+                    nearness - len(chain),
+                )
+                if (ending or folder_path not in foreign) and (
+                    name not in found or rank > found[name][0]
+                ):
+                    found[name] = rank, os.path.join(folder_path, spelling)
+        # Different names mean different images, so only the likeliest gets a file.
+        owners: dict[str, list[str]] = {}
+        for name in sorted(found, key=lambda name: (found[name][0], name), reverse=True):
+            if owners.setdefault(found[name][1], parts_of(name)) != parts_of(name):
+                del found[name]
+        used = Counter(os.path.dirname(path) for _, path in found.values())
+        usual = used.most_common(1)[0][0] if used else own[0].path if own else home
+        places = {name: path for name, (_, path) in found.items()}
+        for name in whole - found.keys():
+            stated = os.path.isabs(name) and kind_of(name) == "image" and os.path.isfile(name)
+            absent = os.path.join(usual, *(safe_parts(name) or ["unnamed"]))
+            places[name] = name if stated else absent + " (missing)" * (absent in owners)
+        return [places[name] for name in names]
+
+
+def _loose(name: str) -> str:
+    """Ignore letter case, Unicode form and the kind of image."""
+    return unicodedata.normalize("NFC", stem_of(name) if kind_of(name) else name).casefold()

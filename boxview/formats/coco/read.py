@@ -1,0 +1,282 @@
+"""Reading COCO files into the model. Ids are keys: nothing depends on a record's position."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from boxview.files.paths import is_inside, safe_name
+from boxview.files.text import NotText
+from boxview.files.tracked import TrackedFiles
+from boxview.formats.base import Reading
+from boxview.formats.coco.categories import class_table
+from boxview.formats.coco.file import CocoFile
+from boxview.formats.coco.find import CocoLayout
+from boxview.formats.coco.image_paths import ImageFinder
+from boxview.formats.coco.records import NO_ID, Annotations, Ids, Records
+from boxview.formats.coco.scan import BadJson
+from boxview.formats.coco.source import CocoSource, ImageLinks
+from boxview.formats.discovery import roles
+from boxview.formats.discovery.split_lists import overlap
+from boxview.formats.image_table import build_images, image_order, read_all_headers
+from boxview.formats.options import Options
+from boxview.model.arrays import Ints
+from boxview.model.attributes import AttributePool
+from boxview.model.boxes import BoxTable
+from boxview.model.dataset import Dataset
+from boxview.model.errors import BoxviewError, cause, counted, some_of
+from boxview.model.notation import NOTATIONS
+from boxview.model.problem import Problem, Severity
+from boxview.model.progress import Progress
+
+_MOST_LOCATED = 2000  # bad records whose line is worked out
+
+
+@dataclass
+class _Part:
+    file: CocoFile
+    records: Records
+    annotations: Annotations
+    image: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of each annotation
+
+
+@dataclass
+class _Images:
+    """Every image, in the order met."""
+
+    index: dict[str, int] = field(default_factory=dict)
+    splits: list[str] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    files: list[int] = field(default_factory=list)
+    records: list[int] = field(default_factory=list)
+    codes: list[int] = field(default_factory=list)
+    locked: dict[int, str] = field(default_factory=dict)
+
+    def add(self, path: str, split: str, file: int, code: int) -> int:
+        """Add an image that has no entry in the file."""
+        self.splits.append(split)
+        self.sizes += 0, 0
+        self.files.append(file)
+        self.records.append(-1)
+        self.codes.append(code)
+        return self.index.setdefault(path, len(self.index))
+
+
+def read_coco(layout: CocoLayout, options: Options, progress: Progress) -> CocoSource:
+    files, ids, pool = TrackedFiles(), Ids(), AttributePool()
+    problems = list(layout.problems)
+    parts = _load(layout, files, ids, pool, options, progress, problems)
+    met, finder = _Images(), ImageFinder(layout.folders, layout.root)
+    for number, part in enumerate(parts):
+        problems += _bad_records(part)
+        problems += _id_problems(part, ids)
+        problems += _link_images(part, number, parts, met, finder, ids)
+    used = {path.rpartition(os.sep)[0]: met.files[i] for path, i in met.index.items()}
+    if layout.unlisted:
+        _add_unlisted(layout, met, used)
+    layout.image_folders = [folder.path for folder in layout.folders if folder.path in used]
+
+    paths = list(met.index)
+    splits = _with_folder_splits(paths, met.splits, roles.climb(layout.root))
+    order = image_order(paths, splits, options.split)
+    paths = [paths[index] for index in order]
+    links = ImageLinks(*(np.array(c, np.int64)[order] for c in (met.files, met.records, met.codes)))
+    images, image_problems, notices = build_images(
+        paths,
+        [splits[index] for index in order],
+        read_all_headers(paths, progress),
+        links.code != NO_ID,
+        options,
+        np.array(met.sizes, dtype=np.int32).reshape(-1, 2)[order],
+    )
+    position = np.full(len(met.index) + 1, -1)  # the last stands for boxes that are left out
+    position[order] = np.arange(len(order))
+    images.locked = {int(position[i]): why for i, why in met.locked.items() if position[i] >= 0}
+    layout.notices += notices
+    found = int((images.stored_size[:, 0] > 0)[links.code != NO_ID].sum())
+    listed = counted(int((links.code != NO_ID).sum()), "listed image")
+    layout.reasons.append(f"{found:,} of {listed} were found.")
+
+    classes, labels = class_table(
+        [part.file for part in parts], [part.annotations.category_id for part in parts], ids
+    )
+    image = position[np.concatenate([part.image for part in parts])]
+    kept: np.ndarray | slice = slice(None) if (image >= 0).all() else image >= 0
+
+    def column(name: str) -> np.ndarray:
+        columns = [getattr(part.annotations, name) for part in parts]
+        whole: np.ndarray = columns[0] if len(columns) == 1 else np.concatenate(columns)
+        return whole[kept]
+
+    boxes = BoxTable(
+        image[kept],
+        NOTATIONS["coco"].to_edges(column("bbox")),
+        np.concatenate(labels)[kept],
+        **{name: column(name) for name in ("attributes", "score", "kind", "record")},
+    )
+    dataset = Dataset(images, boxes, classes, pool, [*problems, *image_problems])
+    source = CocoSource(
+        layout, dataset, coco_reading(options), files, [p.file for p in parts], ids, links
+    )
+    source.annotation_ids = column("id")[np.argsort(image[kept], kind="stable")]
+    skipped = max(part.records.highest_skipped_id for part in parts)
+    source.highest_image_id = max(
+        skipped,
+        *(max(p.records.image_ids, default=0) for p in parts),
+        int(links.code.max(initial=0)),
+    )
+    source.highest_annotation_id = max(
+        skipped, *(int(p.annotations.id.max(initial=0)) for p in parts)
+    )
+    return source
+
+
+def coco_reading(options: Options) -> Reading:
+    return Reading("COCO", NOTATIONS["coco"], Options(encoding=options.encoding, exif=options.exif))
+
+
+def _load(
+    layout: CocoLayout,
+    files: TrackedFiles,
+    ids: Ids,
+    pool: AttributePool,
+    options: Options,
+    progress: Progress,
+    problems: list[Problem],
+) -> list[_Part]:
+    parts, failures = [], []
+    for path, split in zip(layout.label_places, layout.splits, strict=True):
+        file = CocoFile(path, split, files)
+        try:
+            records = file.load(ids, pool, options.encoding, progress)
+            parts.append(_Part(file, records, records.annotations()))
+        except (OSError, NotText, BadJson) as error:
+            offset, why = getattr(error, "offset", None), cause(error)
+            if offset is not None:
+                why = f"it is not valid JSON ({why}, at byte {offset:,})"
+            message = f"Cannot read the file: {why}. Trainers fail on it: mend it, or use a backup."
+            failures.append(Problem("bad-file", "error", message, path, file.line_of(offset)))
+    if not parts:
+        raise BoxviewError(str(failures[0]))
+    if len(layout.label_places) == 1 and not len(parts[0].annotations.id):
+        bad = [why for key, _, why in parts[0].records.bad if key == "annotations"]
+        if len(bad) > 20:
+            raise BoxviewError(
+                f"{parts[0].file.path} holds no boxes. {bad[0]} Open an instances file."
+            )
+    if failures:  # its images would look unlabelled, and edits to them would go astray
+        layout.unlisted = False
+    problems += failures
+    return parts
+
+
+def _bad_records(part: _Part) -> list[Problem]:
+    problems = []
+    with part.file.opened() as opened:
+        for count, (key, index, why) in enumerate(part.records.bad):
+            line = part.file.line_of(opened.span(key, index)[0]) if count < _MOST_LOCATED else None
+            message = (
+                f'Entry {index + 1:,} of "{key}": {why} Trainers crash on it or skip it. '
+                "boxview leaves it as it is: mend it there."
+            )
+            problems.append(Problem("bad-row", "error", message, part.file.path, line))
+    return problems
+
+
+def _id_problems(part: _Part, ids: Ids) -> list[Problem]:
+    problems = []
+
+    def report(severity: Severity, message: str) -> None:
+        problems.append(Problem("duplicate-id", severity, message, part.file.path))
+
+    for noun, codes, effect in (
+        ("annotation", part.annotations.id, "keep only one box for each"),
+        ("image", np.array(part.records.image_ids), "give all its boxes to the last such image"),
+        ("category", np.array([c.code for c in part.file.categories]), "use the last name"),
+    ):
+        ordered = np.sort(codes[codes != NO_ID])
+        if len(repeated := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
+            listed = some_of([ids.text(code) for code in repeated.tolist()], 5)
+            report(
+                "error",
+                f"{counted(len(repeated), f'{noun} id')} used more than once ({listed}). Trainers "
+                f"silently {effect}. Exporting to COCO numbers them afresh.",
+            )
+    if (part.annotations.id == 0).any():
+        report(
+            "warning",
+            "An annotation has id 0, which COCO's evaluation counts as never found. Exporting to "
+            "COCO numbers them from 1.",
+        )
+    return problems
+
+
+def _link_images(
+    part: _Part, number: int, parts: list[_Part], met: _Images, finder: ImageFinder, ids: Ids
+) -> list[Problem]:
+    """Add a file's images, and note for each annotation which one it is on."""
+    file, records = part.file, part.records
+    names = [
+        n or f"image {ids.text(c)}"
+        for n, c in zip(records.image_names, records.image_ids, strict=True)
+    ]
+    paths, start = finder.paths(names, file.path, file.split), len(met.index)
+    owners = [met.index.setdefault(path, len(met.index)) for path in paths]
+    fresh = np.unique(np.array(owners, dtype=np.int64), return_index=True)
+    entries = fresh[1][fresh[0] >= start]
+    met.splits += [file.split] * len(entries)
+    met.files += [number] * len(entries)
+    met.sizes += np.array(records.image_sizes).reshape(-1, 2)[entries].ravel().tolist()
+    met.records += np.array(records.image_records)[entries].tolist()
+    met.codes += np.array(records.image_ids)[entries].tolist()
+    by_code = dict(zip(records.image_ids, owners, strict=True))
+    for image in range(start, len(met.index)) if len(by_code) < len(owners) else ():
+        if by_code[met.codes[image]] != image:
+            met.locked[image] = (
+                f"This image shares its id with another in {file.path}, so its boxes would land "
+                "on that one. Export the dataset to COCO, which numbers them afresh."
+            )
+    codes, positions = np.unique(part.annotations.image_id, return_inverse=True)
+    for code in [code for code in codes.tolist() if code not in by_code]:
+        name = safe_name(f"image {ids.text(code)} of {os.path.basename(file.path)}")
+        by_code[code] = met.add(
+            os.path.join(os.path.dirname(file.path), name), file.split, number, code
+        )
+    image = np.array([by_code[code] for code in codes.tolist()], dtype=np.int64)[positions]
+    part.image = np.where(image < start, -1, image)
+    earlier = Counter(met.files[owner] for owner in owners if owner < start)
+    problems = [overlap(n, parts[f].file.split, file.split, file.path) for f, n in earlier.items()]
+    if hidden := int((image < start).sum()):
+        message = (
+            f"{counted(hidden, 'box')} on images that an earlier file lists too: not shown and "
+            "not exported, but kept in this file. Open it by itself to see them."
+        )
+        problems.append(Problem("split-leak", "warning", message, file.path))
+    return problems
+
+
+def _add_unlisted(layout: CocoLayout, met: _Images, used: dict[str, int]) -> None:
+    top = roles.climb(layout.root)
+    tidy = bool(used) and top not in used and all(roles.climb(folder) == top for folder in used)
+    for folder in layout.folders:
+        own = is_inside(folder.path, top) and (not tidy or roles.climb(folder.path) == top)
+        if folder.path in used or own:
+            file = used.setdefault(folder.path, 0)
+            for path in folder.paths("image"):
+                if path not in met.index:
+                    met.add(path, "", file, NO_ID)
+
+
+def _with_folder_splits(paths: list[str], splits: list[str], top: str) -> list[str]:
+    """Images that no file puts in a split may still lie in a split's folder."""
+    by_folder: dict[str, str] = {}
+    result = list(splits)
+    for index in [index for index, split in enumerate(splits) if not split]:
+        folder = paths[index].rpartition(os.sep)[0]
+        if folder not in by_folder:
+            by_folder[folder] = roles.split_of_folder(folder, top) or ""
+        result[index] = by_folder[folder]
+    return result

@@ -1,0 +1,303 @@
+"""The records of one COCO file, gathered into columns."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Raw, Struct
+
+from boxview.files.paths import parts_of
+from boxview.model import geometry, limits
+from boxview.model.arrays import Floats, Ints
+from boxview.model.attributes import FLAGS, AttributePool
+from boxview.model.shape import Kind, Shape
+
+NO_ID = -(2**63) + 1
+_FIRST_TEXT_ID = -(2**63) + 2
+_WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.0*)?")
+_EMPTY = Raw(b"")
+
+
+class _Annotation(Struct, gc=False):
+    """The usual form. Other records are brought into it one by one."""
+
+    image_id: int
+    category_id: int
+    bbox: tuple[float, float, float, float]
+    id: int = NO_ID
+    iscrowd: int = -1
+    score: float = math.nan
+    segmentation: Raw = _EMPTY
+    keypoints: Raw = _EMPTY
+    attributes: Raw = _EMPTY
+
+
+class _Image(Struct, gc=False):
+    id: int
+    file_name: str
+    width: int = 0
+    height: int = 0
+
+
+_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
+    "annotations": msgspec.json.Decoder(list[_Annotation]),
+    "images": msgspec.json.Decoder(list[_Image]),
+}
+
+
+class NotUtf8(Exception):
+    """The file has to be decoded as a whole first."""
+
+
+class BadRecord(ValueError):
+    """The message is a sentence about the record."""
+
+
+class Ids:
+    """Gives every id, whatever its JSON type, an integer code. 7, 7.0 and "7" are one id."""
+
+    def __init__(self) -> None:
+        self._codes: dict[str, int] = {}
+        self._texts: list[str] = []
+
+    def code(self, value: object) -> int:
+        if value is None or isinstance(value, list | dict | bool):
+            return NO_ID
+        text = str(value).strip()
+        if _WHOLE.fullmatch(text):
+            return int(text.partition(".")[0])
+        if text not in self._codes:
+            self._codes[text] = _FIRST_TEXT_ID + len(self._texts)
+            self._texts.append(text)
+        return self._codes[text]
+
+    def text(self, code: int) -> str:
+        return str(code) if self.is_number(code) else self._texts[code - _FIRST_TEXT_ID]
+
+    def is_number(self, code: int) -> bool:
+        return code >= _FIRST_TEXT_ID + len(self._texts)
+
+
+@dataclass
+class Category:
+    index: int  # in the file's list
+    code: int
+    name: str
+    fields: dict[str, Any]
+
+
+@dataclass
+class Annotations:
+    record: Ints
+    id: Ints
+    image_id: Ints
+    category_id: Ints
+    bbox: Floats
+    score: Floats
+    kind: Ints
+    attributes: Ints
+
+
+@dataclass
+class Records:
+    """A consumer for scan."""
+
+    ids: Ids
+    pool: AttributePool
+    image_records: list[int] = field(default_factory=list)
+    image_ids: list[int] = field(default_factory=list)
+    image_names: list[str] = field(default_factory=list)
+    image_sizes: list[int] = field(default_factory=list)  # width, height, width, …
+    categories: list[Category] = field(default_factory=list)
+    bad: list[tuple[str, int, str]] = field(default_factory=list)  # list, record, why
+    highest_skipped_id: int = 0
+    _seen: dict[str, int] = field(default_factory=dict)
+    _parts: list[tuple[np.ndarray, ...]] = field(default_factory=list)
+    _attribute_ids: dict[tuple[int, bytes], int] = field(default_factory=dict)
+
+    def take_block(self, key: str, block: bytes) -> int | None:
+        first = self._seen.get(key, 0)
+        try:
+            items = _DECODERS[key].decode(b"[" + block + b"]")
+            self._store(key, items, range(first, first + len(items)))
+        except (KeyError, ValueError, OverflowError, RecursionError):
+            return None
+        self._seen[key] = first + len(items)
+        return len(items)
+
+    def take_records(self, key: str, records: list[bytes]) -> None:
+        first = self._seen.get(key, 0)
+        items: dict[int, Any] = {}
+        for index, raw in enumerate(records, first):
+            fields = load_record(raw)
+            try:
+                if not isinstance(fields, dict):
+                    raise BadRecord("The entry is not an object.")
+                if key == "categories":
+                    self.categories.append(self._category(index, fields))
+                else:
+                    items[index] = (self._image if key == "images" else self._annotation)(fields)
+            except BadRecord as error:
+                self.bad.append((key, index, str(error)))
+                skipped = self.ids.code(fields.get("id")) if isinstance(fields, dict) else 0
+                self.highest_skipped_id = max(self.highest_skipped_id, skipped)
+        if items:
+            self._store(key, list(items.values()), list(items))
+        self._seen[key] = first + len(records)
+
+    def annotations(self) -> Annotations:
+        """Return the columns, once the scan is over."""
+        if not self._parts:
+            self._store("annotations", [], [])
+        columns = [np.concatenate(column) for column in zip(*self._parts, strict=True)]
+        self._parts.clear()
+        return Annotations(*columns)
+
+    def _store(self, key: str, items: list[Any], indices: range | list[int]) -> None:
+        """Raises ValueError or OverflowError, before storing anything, on an absurd number."""
+        count = len(items)
+
+        def column(name: str, dtype: type[np.generic] = np.int64) -> np.ndarray:
+            return np.fromiter(map(attrgetter(name), items), dtype, count)
+
+        if key == "images":
+            sizes = np.stack([column("width", np.int32), column("height", np.int32)], axis=1)
+            self.image_ids += column("id").tolist()
+            self.image_sizes += sizes.ravel().tolist()
+            self.image_names += map(attrgetter("file_name"), items)
+            self.image_records += indices
+            return
+        numbers = chain.from_iterable(map(attrgetter("bbox"), items))
+        bbox = np.fromiter(numbers, np.float64, 4 * count).reshape(-1, 4)
+        if np.abs(bbox).max(initial=0) > limits.COORDINATE:
+            raise ValueError("a number is far too large")
+        ids = column("id"), column("image_id"), column("category_id")
+        records = np.array(indices, dtype=np.int32)
+        score, attributes = column("score", np.float64), self._attributes(items, column("iscrowd"))
+        self._parts.append((records, *ids, bbox, score, _kinds(items), attributes))
+
+    def _attributes(self, items: list[_Annotation], crowd: Ints) -> Ints:
+        flags = np.where(crowd == -1, -1, crowd != 0)
+        if not any(map(attrgetter("attributes"), items)):
+            by_flag = [self._attribute_id(flag, b"") for flag in (0, 1, -1)]
+            return np.array(by_flag, dtype=np.int32)[flags]
+        pairs = zip(flags.tolist(), map(bytes, map(attrgetter("attributes"), items)), strict=True)
+        return np.array([self._attribute_id(*pair) for pair in pairs], dtype=np.int32)
+
+    def _attribute_id(self, crowd: int, raw: bytes) -> int:
+        if (crowd, raw) not in self._attribute_ids:
+            given = load_record(raw) if raw else None
+            values = dict(given) if isinstance(given, dict) else {}
+            values.update({name: truth(values[name]) for name in FLAGS if name in values})
+            values.update({} if crowd < 0 else {"iscrowd": bool(crowd)})
+            self._attribute_ids[crowd, raw] = self.pool.intern(values)
+        return self._attribute_ids[crowd, raw]
+
+    def _id(self, fields: dict[str, Any], key: str) -> int:
+        if (code := self.ids.code(fields.get(key))) == NO_ID:
+            raise BadRecord(f'The entry has no "{key}".')
+        return code
+
+    def _category(self, index: int, fields: dict[str, Any]) -> Category:
+        code, name = self._id(fields, "id"), fields.get("name")
+        text = "" if name is None else str(name).encode(errors="replace").decode()
+        return Category(index, code, text if text.strip() else self.ids.text(code), fields)
+
+    def _image(self, fields: dict[str, Any]) -> _Image:
+        code = self._id(fields, "id")
+        name = fields.get("file_name") or fields.get("filename") or fields.get("path")
+        if not name:  # LVIS has only addresses
+            name = "/".join(parts_of(str(fields.get("coco_url") or ""))[-2:])
+        sides = [number(fields.get(side)) or 0 for side in ("width", "height")]
+        width, height = (round(side) if 0 < side < 2**31 - 1 else 0 for side in sides)
+        return _Image(code, str(name).encode(errors="replace").decode(), width, height)
+
+    def _annotation(self, fields: dict[str, Any]) -> _Annotation:
+        crowd, score = fields.get("iscrowd"), number(fields.get("score"))
+        return _Annotation(
+            self._id(fields, "image_id"),
+            self._id(fields, "category_id"),
+            bbox_of(fields),
+            self.ids.code(fields.get("id")),
+            -1 if crowd is None else int(truth(crowd)),
+            math.nan if score is None else score,
+            *(
+                Raw(json.dumps(fields[key])) if key in fields else _EMPTY
+                for key in ("segmentation", "keypoints", "attributes")
+            ),
+        )
+
+
+def load_record(raw: bytes) -> Any:
+    """Decode with json, which also reads the NaN and raw tabs that Python scripts leave."""
+    try:
+        return json.loads(raw.decode(), strict=False)
+    except UnicodeDecodeError:
+        raise NotUtf8 from None
+
+
+def number(value: object) -> float | None:
+    """Read a number, quoted or not; None for anything else."""
+    if isinstance(value, str):
+        value = value.replace(",", ".")
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            return result if abs(result := float(value)) <= limits.COORDINATE else None
+    return None
+
+
+def truth(value: object) -> bool:
+    return value is True or str(value).lower() in ("true", "yes") or bool(number(value))
+
+
+def bbox_of(fields: dict[str, Any]) -> tuple[float, float, float, float]:
+    written = fields.get("bbox")
+    if not written and (polygons := shape_of(fields).polygons):
+        x1, y1, x2, y2 = geometry.bounds(np.concatenate(polygons)).tolist()
+        return x1, y1, x2 - x1, y2 - y1
+    if not written:
+        raise BadRecord('The annotation has no "bbox".')
+    values = [v for v in map(number, written) if v is not None] if isinstance(written, list) else []
+    if len(values) != 4 or len(written) != 4:
+        raise BadRecord(f'"bbox" is {json.dumps(written)[:60]}, not four numbers.')
+    return values[0], values[1], values[2], values[3]
+
+
+def shape_of(fields: dict[str, Any]) -> Shape:
+    def points(values: object, width: int) -> Floats | None:
+        if not isinstance(values, list) or not values:
+            return None
+        flat = chain.from_iterable(values) if all(isinstance(v, list) for v in values) else values
+        array = np.array([number(value) for value in flat], dtype=np.float64)
+        usable = len(array) and not len(array) % width and not np.isnan(array).any()
+        return array.reshape(-1, width) if usable else None
+
+    written = fields.get("segmentation")
+    written = written if isinstance(written, list) else []
+    pieces = written if all(isinstance(piece, list) for piece in written) else [written]
+    polygons = [p for piece in pieces if (p := points(piece, 2)) is not None and len(p) > 2]
+    return Shape(polygons, points(fields.get("keypoints"), 3))
+
+
+def _kinds(items: list[_Annotation]) -> Ints:
+    kinds = np.zeros(len(items), dtype=np.uint8)
+    outlines = list(map(bytes, map(attrgetter("segmentation"), items)))
+    lengths = np.fromiter(map(len, outlines), np.int64, len(items))
+    if lengths.max(initial=0) > 4:
+        kinds[lengths > 4] = Kind.POLYGON
+        kinds[np.array(outlines, dtype="S1") == b"{"] = Kind.MASK
+        for index in np.flatnonzero((lengths > 4) & (lengths < 100)).tolist():
+            if b"," not in outlines[index]:  # an empty list, spread over lines
+                kinds[index] = Kind.BOX
+    if any(map(attrgetter("keypoints"), items)):
+        kinds[[b"," in bytes(item.keypoints) for item in items]] = Kind.POSE
+    return kinds

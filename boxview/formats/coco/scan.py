@@ -1,0 +1,198 @@
+"""Walking a JSON file of any size in small blocks, noting where its records lie.
+
+A block is a run of whole records. Its end is guessed from the text between two records, and
+the guess is proved by decoding: a cut anywhere else leaves a string or bracket open.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import msgspec
+
+from boxview.files.delta import Reader
+from boxview.model import limits
+
+Span = tuple[int, int]
+
+ARRAYS = ("images", "annotations", "categories")
+BLOCK_BYTES = 1 << 18
+_FIRST_BYTES = 1 << 12
+_SPACE = re.compile(r"[ \t\r\n]*")
+_GAP = re.compile(rb"[ \t\r\n]*,?[ \t\r\n]*")
+_OPENING = re.compile(rb'\{\s*"[^"\\]*"')
+_DECODER = json.JSONDecoder(strict=False)
+_RAW_LIST = msgspec.json.Decoder(list[msgspec.Raw])
+
+
+class BadJson(ValueError):
+    def __init__(self, why: str, offset: int | None = None) -> None:
+        super().__init__(why)
+        self.offset = offset
+
+
+@dataclass
+class ArrayPlace:
+    open: int  # just after the bracket
+    close: int = 0  # at the bracket
+    blocks: list[Span] = field(default_factory=list)
+    firsts: list[int] = field(default_factory=list)  # each block's first record
+    count: int = 0
+
+
+@dataclass
+class Outline:
+    members: dict[str, Span] = field(default_factory=dict)  # each top-level value
+    arrays: dict[str, ArrayPlace] = field(default_factory=dict)
+
+
+class Consumer(Protocol):
+    def take_block(self, key: str, block: bytes) -> int | None:
+        """Take comma-separated records and return how many; None if they do not decode."""
+
+    def take_records(self, key: str, records: list[bytes]) -> None: ...
+
+
+class _Cursor:
+    """Reads through a window held as Latin-1, in which characters are bytes."""
+
+    def __init__(self, read: Reader, position: int = 0) -> None:
+        self._read = read
+        self.position = position
+        self._origin, self._text, self._at_end = 0, "", False
+
+    def _load(self, size: int) -> None:
+        self._origin = self.position
+        self._text = self._read(self.position, self.position + size).decode("latin-1")
+        self._at_end = len(self._text) < size
+
+    def peek(self) -> str:
+        """Skip white space and return the next character; nothing at the end of the file."""
+        while True:
+            if not 0 <= self.position - self._origin < len(self._text):
+                self._load(BLOCK_BYTES)
+            match = _SPACE.match(self._text, self.position - self._origin)
+            index = match.end() if match else 0
+            self.position = self._origin + index
+            if index < len(self._text) or self._at_end:
+                return self._text[index : index + 1]
+
+    def expect(self, allowed: str) -> str:
+        char = self.peek()
+        if not char or char not in allowed:
+            found = f"found {char!r}" if char else "the file ends"
+            raise BadJson(f"expected {' or '.join(allowed)}, but {found}", self.position)
+        self.position += 1
+        return char
+
+    def value(self) -> tuple[object, Span]:
+        self.peek()
+        while True:
+            index = self.position - self._origin
+            try:
+                value, end = _DECODER.raw_decode(self._text, index)
+                if end < len(self._text) - 2 or self._at_end:  # a number may go on
+                    span, self.position = (self.position, self._origin + end), self._origin + end
+                    return value, span
+            except json.JSONDecodeError as error:
+                cut_short = error.pos >= len(self._text) - 16 or "Unterminated" in error.msg
+                if self._at_end or not cut_short:
+                    why = "the file ends" if cut_short else error.msg.lower().removesuffix(" at")
+                    raise BadJson(why, self._origin + error.pos) from None
+            except RecursionError:
+                raise BadJson("it nests too deeply", self.position) from None
+            except ValueError:
+                raise BadJson("a number is far too long", self.position) from None
+            if len(self._text) - index >= limits.JSON_VALUE_BYTES:
+                most = limits.size_text(limits.JSON_VALUE_BYTES)
+                raise BadJson(f"one value is larger than the limit of {most}", self.position)
+            self._load(
+                min(max(4 * (len(self._text) - index), BLOCK_BYTES), limits.JSON_VALUE_BYTES)
+            )
+
+
+def scan(read: Reader, consumer: Consumer, reached: Callable[[int], None]) -> Outline:
+    """Hand the three arrays' records to the consumer, or raise BadJson."""
+    cursor, outline = _Cursor(read, 3 if read(0, 3) == b"\xef\xbb\xbf" else 0), Outline()
+    if cursor.peek() == "[":
+        raise BadJson("it is a bare list, as of predictions, and not a dataset with images")
+    cursor.expect("{")
+    more = cursor.peek() != "}" or not cursor.expect("}")
+    while more:
+        key, (start, _) = cursor.value()
+        if not isinstance(key, str):
+            raise BadJson("expected a key", start)
+        cursor.expect(":")
+        if key in ARRAYS and key in outline.members:
+            raise BadJson(f'it has two lists called "{key}"', start)
+        if key in ARRAYS and cursor.peek() == "[":
+            start = cursor.position
+            outline.arrays[key] = _array(read, cursor, key, consumer, reached)
+            outline.members[key] = start, cursor.position
+        else:
+            value, outline.members[key] = cursor.value()
+            if key in ARRAYS and value is not None:
+                raise BadJson(f'"{key}" is not a list', start)
+        more = cursor.expect(",}") == ","
+    if cursor.peek() not in ("", "\x1a"):
+        raise BadJson("more text follows the end of the data", cursor.position)
+    return outline
+
+
+def _array(
+    read: Reader, cursor: _Cursor, key: str, consumer: Consumer, reached: Callable[[int], None]
+) -> ArrayPlace:
+    cursor.expect("[")
+    place = ArrayPlace(cursor.position)
+    joint, gap = b"", 0  # what lies around the boundary between two records
+
+    def note(block: Span, count: int) -> None:
+        place.blocks.append(block)
+        place.firsts.append(place.count)
+        place.count += count
+        reached(block[1])
+
+    more = cursor.peek() != "]" or not cursor.expect("]")
+    while more:
+        start = cursor.position
+        window = read(start, start + BLOCK_BYTES) if joint else b""
+        end = window.rfind(joint) + 1 if joint else 0
+        if end and (count := consumer.take_block(key, window[:end])):
+            note((start, start + end), count)
+            cursor.position = start + end + gap
+            continue
+        spans = []
+        while more and cursor.position < start + (BLOCK_BYTES if place.count else _FIRST_BYTES):
+            spans.append(cursor.value()[1])
+            more = cursor.expect(",]") == ","
+        first, last = spans[0][0], spans[-1][1]
+        block = read(first, last)
+        if not consumer.take_block(key, block):
+            consumer.take_records(key, [block[a - first : b - first] for a, b in spans])
+        note((first, last), len(spans))
+        if more and cursor.peek():
+            opening = _OPENING.match(read(cursor.position, cursor.position + 200))
+            gap = cursor.position - last
+            joint = b"}" + read(last, cursor.position) + opening[0] if opening else b""
+    place.close = cursor.position - 1
+    return place
+
+
+def record_spans(block: bytes) -> list[Span]:
+    """Return where each record of a block lies."""
+    try:
+        lengths = [len(raw) for raw in _RAW_LIST.decode(b"[" + block + b"]")]
+    except (ValueError, RecursionError):  # NaN and the like, which only json reads
+        lengths = None
+    spans: list[Span] = []
+    text, start = block.decode("latin-1") if lengths is None else "", 0
+    while start < len(block):
+        end = start + lengths[len(spans)] if lengths else _DECODER.raw_decode(text, start)[1]
+        spans.append((start, end))
+        gap = _GAP.match(block, end)
+        start = gap.end() if gap else end
+    return spans

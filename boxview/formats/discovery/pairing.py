@@ -1,0 +1,201 @@
+"""Matching one label file to each image, for the formats that work that way."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from boxview.files.paths import stem_of
+from boxview.files.survey import Folder
+from boxview.formats.discovery import roles
+
+_SAMPLED_FILES = 25
+_SNIFFED_ORPHANS = 500  # more files than this without an image cannot all be strays
+
+
+@dataclass(frozen=True)
+class LabelKind:
+    """How a format recognises its label files."""
+
+    extension: str
+    # True for a label file, False for another, None when the content cannot tell.
+    recognise: Callable[[str], bool | None]
+    stray: Callable[[str], bool] = lambda name: False  # names that are never an orphaned label
+    named_image: Callable[[str], str | None] | None = None  # the image that a file says it is for
+
+
+@dataclass
+class Match:
+    """One folder of labels and the images that it describes."""
+
+    folder: str
+    labels: dict[str, str] = field(default_factory=dict)  # image path to label path
+    image_folders: list[str] = field(default_factory=list)
+    orphans: list[str] = field(default_factory=list)  # label files without an image
+    certain: bool = True  # by the layout, not merely by equal file names
+
+    @property
+    def beside(self) -> bool:
+        return self.image_folders == [self.folder]
+
+
+class _Images:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.prefix = os.path.join(folder.path, "")
+        self.key = roles.mirror_key(folder.path)
+
+    @cached_property
+    def by_stem(self) -> dict[str, str]:
+        return {name.rpartition(".")[0]: name for name in reversed(self.folder.names("image"))}
+
+    @cached_property
+    def by_loose_name(self) -> dict[str, str]:
+        names = self.folder.names("image")[::-1]
+        return {_loose(key): name for name in names for key in (name, stem_of(name))}
+
+
+def pair(
+    kind: LabelKind, label_folders: Sequence[Folder], image_folders: Sequence[Folder], top: str
+) -> tuple[list[Match], list[Match]]:
+    """Return the matches to read, and the rival ones that describe the same images again."""
+    images = [_Images(folder) for folder in image_folders]
+    mirrors: dict[tuple[str, ...], list[_Images]] = {}
+    for each in images:
+        mirrors.setdefault(each.key, []).append(each)
+    candidates = []
+    for folder in label_folders:
+        mirrored = mirrors.get(roles.mirror_key(folder.path), [])
+        match = _match(kind, folder, sorted(mirrored, key=lambda i: i.folder is not folder))
+        named = roles.has_role(folder.path, top, "labels")
+        if not _holds_labels(kind, match, named):
+            continue
+        if not match.labels:
+            match = _match(kind, folder, _by_likeness(folder, images))
+            match.certain = False
+        _adopt_orphans(
+            kind,
+            match,
+            [i for i in images if i.folder.path in match.image_folders] or mirrored or images,
+        )
+        _drop_strays(kind, match, named)
+        if match.labels or match.orphans:
+            candidates.append((_rank(match, named, top), match))
+    chosen: list[Match] = []
+    rivals: list[Match] = []
+    claimed: set[str] = set()
+    for _, match in sorted(candidates, key=lambda each: each[0]):
+        shared = len(claimed & match.labels.keys())
+        if shared and not match.certain and match.folder not in match.image_folders:
+            # Equal names in another split's folder are chance; those labels lack their images.
+            split = roles.split_of_folder(match.folder, top)
+            others = {roles.split_of_folder(folder, top) for folder in match.image_folders}
+            if split and None not in others and split not in others:
+                match = Match(match.folder, orphans=[*match.labels.values(), *match.orphans])
+                shared = 0
+        unrelated = not match.labels and claimed and not _expected(match, top)
+        (rivals if shared or unrelated else chosen).append(match)
+        if not shared:
+            claimed.update(match.labels)
+    return chosen, rivals
+
+
+def _expected(match: Match, top: str) -> bool:
+    folder = match.folder
+    if not roles.holds_photos(folder, top):
+        return False
+    return roles.has_role(folder, top, "labels") or bool(roles.split_of_folder(folder, top))
+
+
+def _rank(match: Match, named: bool, top: str) -> tuple[bool, ...]:
+    """Trainers read the folder called labels, so that comes first."""
+    usual = "labels" in (part.casefold() for part in roles.parts_below(match.folder, top))
+    output = not roles.holds_photos(match.folder, top)
+    return not match.labels, output, not match.certain, not usual, not named
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _match(kind: LabelKind, folder: Folder, images: Sequence[_Images]) -> Match:
+    match = Match(folder.path)
+    prefix, cut = os.path.join(folder.path, ""), len(kind.extension) + 1
+    left = folder.names(kind.extension)
+    for loosely in (False, True):
+        for each in images:
+            if not left:
+                break
+            index = each.by_loose_name if loosely else each.by_stem
+            before, unmatched = len(match.labels), []
+            for name in left:
+                image = index.get(_loose(name[:-cut]) if loosely else name[:-cut])
+                if image is None or (path := each.prefix + image) in match.labels:
+                    unmatched.append(name)
+                else:
+                    match.labels[path] = prefix + name
+            left = unmatched
+            if len(match.labels) > before and each.folder.path not in match.image_folders:
+                match.image_folders.append(each.folder.path)
+    match.orphans = [prefix + name for name in left]
+    return match
+
+
+def _by_likeness(folder: Folder, images: Sequence[_Images]) -> list[_Images]:
+    """Put first the image folders whose paths end most like the label folder's."""
+    key = roles.mirror_key(folder.path)
+
+    def likeness(each: _Images) -> tuple[int, int]:
+        ending = os.path.commonprefix([key[::-1], each.key[::-1]])
+        return -len(ending), -len(os.path.commonprefix([key, each.key]))
+
+    return sorted(images, key=likeness)
+
+
+def _holds_labels(kind: LabelKind, match: Match, named: bool) -> bool:
+    if match.labels and named:
+        return True
+    orphans = [path for path in match.orphans if not kind.stray(os.path.basename(path))]
+    files = list(match.labels.values()) or orphans
+    verdicts = set()
+    for path in files[:: max(len(files) // _SAMPLED_FILES, 1)]:
+        if verdict := kind.recognise(path):
+            return True
+        verdicts.add(verdict)
+    return verdicts == {None} and (bool(match.labels) or named)
+
+
+def _adopt_orphans(kind: LabelKind, match: Match, images: Sequence[_Images]) -> None:
+    """Pair label files that were renamed by the image that they name inside."""
+    total = sum(len(each.folder.files["image"]) for each in images)
+    if kind.named_image is None or total == len(match.labels):
+        return
+    left = []
+    for label in match.orphans:
+        name = _loose(kind.named_image(label) or "")
+        for each in images:
+            image = each.by_loose_name.get(name) or each.by_loose_name.get(stem_of(name))
+            if image is not None and each.prefix + image not in match.labels:
+                match.labels[each.prefix + image] = label
+                if each.folder.path not in match.image_folders:
+                    match.image_folders.append(each.folder.path)
+                break
+        else:
+            left.append(label)
+    match.orphans = left
+
+
+def _drop_strays(kind: LabelKind, match: Match, named: bool) -> None:
+    orphans = [path for path in match.orphans if not kind.stray(os.path.basename(path))]
+    if len(orphans) <= _SNIFFED_ORPHANS:
+        verdicts = [kind.recognise(path) for path in orphans]
+        undecided_count = named or not match.labels
+        orphans = [
+            path
+            for path, verdict in zip(orphans, verdicts, strict=True)
+            if verdict or (verdict is None and undecided_count)
+        ]
+    match.orphans = orphans

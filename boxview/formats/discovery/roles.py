@@ -1,0 +1,92 @@
+"""What a folder's name says about its contents."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal
+
+from boxview.files.paths import is_inside
+from boxview.model.splits import split_role
+
+Role = Literal["images", "labels"]
+
+_ROLE_WORDS: dict[str, Role] = {
+    **dict.fromkeys(("images", "image", "imgs", "img", "jpegimages", "pngimages"), "images"),
+    **dict.fromkeys(("labels", "label", "annotations", "annotation", "annots", "anns"), "labels"),
+    **dict.fromkeys(("ann", "xml", "xmls", "txt", "txts"), "labels"),
+}
+_WORD_BREAK = re.compile(r"[-_ ]")
+# Masks, and what trainers leave behind.
+_NOT_PHOTOS = re.compile(r"segmentation\w*|masks?|runs|wandb|panoptic_\w+|stuff_\w+", re.I)
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> tuple[Role | None, str]:
+    """Return a name's role and what remains of it: "train_images" is images and "train"."""
+    words = _WORD_BREAK.split(name)
+    roles = [_ROLE_WORDS.get(word.casefold()) for word in words]
+    rest = "_".join(word for word, role in zip(words, roles, strict=True) if role is None)
+    if not any(roles):
+        return None, name
+    return (next(filter(None, roles)), rest) if not rest or split_role(rest) else (None, name)
+
+
+def role_of(name: str) -> Role | None:
+    return _words(name)[0]
+
+
+def split_in_name(name: str) -> str | None:
+    """Return the split that a folder's name stands for."""
+    rest = _words(name)[1]
+    role = split_role(rest)
+    return role if role and rest.casefold().startswith("obj_") else rest if role else None
+
+
+def parts_below(path: str, top: str) -> list[str]:
+    """Return the names from top down to path; the last two if path lies elsewhere."""
+    if is_inside(path, top):
+        return [part for part in path[len(top) :].split(os.sep) if part]
+    return path.split(os.sep)[-2:]
+
+
+def has_role(path: str, top: str, role: Role) -> bool:
+    return any(role_of(part) == role for part in parts_below(path, top))
+
+
+def split_of_folder(path: str, top: str) -> str | None:
+    return next(filter(None, map(split_in_name, parts_below(path, top))), None)
+
+
+def holds_photos(path: str, top: str) -> bool:
+    return not any(map(_NOT_PHOTOS.fullmatch, parts_below(path, top)))
+
+
+def mirror_key(path: str) -> tuple[str, ...]:
+    """Return what images/train, labels/train and train/labels have in common."""
+    return tuple(rest.casefold() for part in path.split(os.sep) if (rest := _words(part)[1]))
+
+
+def climb(path: str, roles: Iterable[Role] = ("images", "labels")) -> str:
+    """Go up past the folders that are only a split or one of the roles."""
+    while (name := os.path.basename(path)) and (role_of(name) in roles or split_in_name(name)):
+        path = os.path.dirname(path)
+    return path
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    folders = list(paths)
+    try:
+        return os.path.commonpath(folders)
+    except ValueError:  # on different drives
+        return folders[0]
+
+
+def ancestors(path: str, top: str) -> list[str]:
+    """Return path and the folders above it, as far as top."""
+    chain = [path]
+    while chain[-1] != top and is_inside(chain[-1], top):
+        chain.append(os.path.dirname(chain[-1]))
+    return chain

@@ -1,0 +1,137 @@
+"""Assigning images to splits, from lists of files and from folders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from boxview.files.paths import is_inside, parts_of, stem_of
+from boxview.files.stamp import read_stamped
+from boxview.files.survey import kind_of
+from boxview.files.text import NotText, decode_alone
+from boxview.formats.discovery import roles
+from boxview.model import limits
+from boxview.model.errors import cause, counted, some_of
+from boxview.model.problem import Problem
+from boxview.model.splits import split_role
+
+_FLAG_COLUMN = re.compile(r"\s+(?:-1|0|1)$")  # VOC's per-class lists
+
+
+@dataclass(frozen=True)
+class SplitSource:
+    name: str
+    path: str  # a folder of images, or a text file that lists them
+    summary: bool = False  # it gathers other splits, so an overlap is expected
+
+    @property
+    def overlaps_by_design(self) -> bool:
+        return self.summary or split_role(self.name) == "trainval"
+
+
+def listed_lines(path: str, encoding: str | None = None) -> list[str]:
+    """Return a list file's entries, or raise OSError or NotText."""
+    text = decode_alone(read_stamped(path, limits.LIST_FILE_BYTES)[0], encoding).string
+    return [entry for line in text.splitlines() if (entry := line.strip().strip('"'))]
+
+
+def assign_splits(
+    images: Sequence[str],
+    labels: Sequence[str | None],
+    sources: Sequence[SplitSource],
+    top: str,
+    encoding: str | None,
+) -> tuple[list[str], list[Problem]]:
+    """Return each image's split ("" for none). The first source that has an image wins."""
+    splits = [""] * len(images)
+    problems: list[Problem] = []
+    folders: dict[str, list[int]] = {}
+    for index, path in enumerate(images):
+        folders.setdefault(path.rpartition(os.sep)[0], []).append(index)
+    finder = None
+    for source in sources:
+        if os.path.isdir(source.path):
+            members = [i for f, held in folders.items() if is_inside(f, source.path) for i in held]
+        else:
+            finder = finder or _Finder(images, labels)
+            members = finder.members(source, encoding, problems)
+        earlier = Counter(splits[index] for index in members if splits[index])
+        for index in members:
+            splits[index] = splits[index] or source.name
+        for other, count in earlier.items():
+            if other != source.name and not source.overlaps_by_design:
+                problems.append(overlap(count, other, source.name, source.path))
+    listed = {split_role(name) or name for name in set(splits)}
+    for folder, held in folders.items():
+        by_folder = roles.split_of_folder(folder, top)
+        for index in held:
+            if splits[index]:
+                continue
+            label = labels[index]
+            name = by_folder or (label and roles.split_of_folder(os.path.dirname(label), top))
+            # A split that has its own list does not get more images from a folder's name.
+            if name and split_role(name) not in listed:
+                splits[index] = name
+    return splits, problems
+
+
+def overlap(count: int, first: str, second: str, file: str) -> Problem:
+    return Problem(
+        "split-leak",
+        "warning",
+        f"{counted(count, 'image')} of the split {first} {'is' if count == 1 else 'are'} listed in "
+        f"{second} too, which flatters its scores. boxview shows them in {first}.",
+        file,
+    )
+
+
+class _Finder:
+    """Finds the image that a list's line means, however stale its folders are."""
+
+    def __init__(self, images: Sequence[str], labels: Sequence[str | None]) -> None:
+        self._images = images
+        self._by_stem: dict[str, list[int]] = {}
+        for index, (image, label) in enumerate(zip(images, labels, strict=True)):
+            stem = stem_of(image.rpartition(os.sep)[2])
+            self._by_stem.setdefault(stem, []).append(index)
+            if label and (other := stem_of(label.rpartition(os.sep)[2])) != stem:
+                self._by_stem.setdefault(other, []).append(index)
+
+    def members(
+        self, source: SplitSource, encoding: str | None, problems: list[Problem]
+    ) -> list[int]:
+        try:
+            lines = listed_lines(source.path, encoding)
+        except (OSError, NotText) as error:
+            message = f"Cannot read this list of images: {cause(error)}. Its split is not shown."
+            problems.append(Problem("bad-file", "error", message, source.path))
+            return []
+        found = [self._find(line, source.path) for line in lines]
+        absent = [line for line, index in zip(lines, found, strict=True) if index is None]
+        if absent and not source.overlaps_by_design:
+            message = (
+                f"This list names {counted(len(absent), 'image')} with neither a file nor labels "
+                f"({some_of(absent)}). Trainers skip or fail on them: remove those lines."
+            )
+            problems.append(Problem("missing-image", "error", message, source.path))
+        return list(dict.fromkeys(index for index in found if index is not None))
+
+    def _find(self, line: str, list_file: str) -> int | None:
+        candidates = self._by_stem.get(line)
+        if candidates is not None and len(candidates) == 1:
+            return candidates[0]
+        for entry in (line, _FLAG_COLUMN.sub("", line), line.split()[0]):
+            parts = parts_of(entry) or [""]
+            name = parts[-1]
+            if candidates := self._by_stem.get(stem_of(name) if kind_of(name) else name):
+                return max(candidates, key=lambda index: self._likeness(index, parts, list_file))
+        return None
+
+    def _likeness(self, index: int, parts: list[str], list_file: str) -> tuple[int, bool, int]:
+        own = self._images[index].split(os.sep)
+        folders = os.path.commonprefix([own[-2::-1], parts[-2::-1]])
+        nearness = os.path.commonprefix([own, list_file.split(os.sep)])
+        return len(folders), own[-1] == parts[-1], len(nearness)

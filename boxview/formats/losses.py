@@ -1,0 +1,77 @@
+"""The adjustments and losses that the writers have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from boxview.formats.output import ExportJob, Loss
+from boxview.model import geometry
+from boxview.model.arrays import Floats, Mask
+from boxview.model.images import ImageFlag
+from boxview.model.shape import Kind
+
+NOISE_PIXELS = 0.01
+_KIND_NAMES = {
+    Kind.POLYGON: "polygons",
+    Kind.ORIENTED: "oriented boxes",
+    Kind.POSE: "boxes with keypoints",
+    Kind.MASK: "masks",
+    Kind.PARTS: "objects with parts, actions or points",
+}
+_FLAG_NAMES = {"iscrowd": "crowd boxes"}
+
+
+def tidy_edges(job: ExportJob, *, clip: bool) -> tuple[Floats, list[Loss]]:
+    """Return edges that no trainer stumbles over, and what that took."""
+    edges = geometry.upright(job.edges)
+    losses = job.loss(
+        (edges != job.edges).any(axis=1), "inverted boxes", "their corners are swapped"
+    )
+    sizes = job.sizes[job.positions]
+    sized = ~job.data.images.flagged(ImageFlag.NOMINAL_SIZE)[job.images][job.positions]
+    outside = sized & (geometry.overshoot(edges, sizes) > NOISE_PIXELS)
+    action = "clipped to the image" if clip else "written as they are"
+    losses += job.loss(outside, "out-of-bounds boxes", action)
+    if clip:
+        edges = np.where(sized[:, None], geometry.clipped(edges, sizes), edges)
+    return edges, losses
+
+
+def empty(edges: Floats) -> Mask:
+    result: Mask = (geometry.extents(edges) <= 0).any(axis=1)
+    return result
+
+
+def dropped_shapes(job: ExportJob, carried: Collection[Kind] = ()) -> list[Loss]:
+    kinds = job.data.boxes.kind[job.rows]
+    return [
+        loss
+        for kind, what in _KIND_NAMES.items()
+        if kind not in carried
+        for loss in job.loss(kinds == kind, what, "only their boxes are written")
+    ]
+
+
+def dropped_scores(job: ExportJob) -> list[Loss]:
+    scored = ~np.isnan(job.data.boxes.score[job.rows])
+    return job.loss(scored, "scores", "left out, since trainers reject rows that have one")
+
+
+def dropped_attributes(job: ExportJob) -> list[Loss]:
+    pool, ids = job.data.attributes, job.data.boxes.attributes[job.rows]
+    holders: dict[str, list[int]] = {}
+    for index in np.flatnonzero(np.bincount(ids)).tolist():
+        for name, value in pool[index].items():
+            if value and value != "Unspecified":
+                holders.setdefault(name, []).append(index)
+    return [
+        loss
+        for name, indices in holders.items()
+        for loss in job.loss(
+            np.isin(ids, indices),
+            _FLAG_NAMES.get(name, f"boxes marked “{name}”"),
+            "written as ordinary boxes",
+        )
+    ]

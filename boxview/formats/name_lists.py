@@ -1,0 +1,170 @@
+"""Files that list class names: one name a line, CVAT's labelmap.txt, or YAML."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from boxview.files.delta import Splice
+from boxview.files.stamp import read_stamped
+from boxview.files.survey import Folder, kind_of
+from boxview.files.text import NotText, Text, decode, decode_alone
+from boxview.files.tracked import TrackedFiles
+from boxview.formats.options import Options
+from boxview.model import limits
+from boxview.model.errors import BoxviewError, cause
+
+_LIST_NAMES = (
+    "classes.txt",
+    "labels.txt",
+    "labelmap.txt",
+    "names.txt",
+    "class_names.txt",
+    "classnames.txt",
+    "label_list.txt",
+    "predefined_classes.txt",
+)
+_NUMBERED = re.compile(r"(\s*(\d+)(?:\s*[:,;]\s*|\s+))(\S.*?)(\s*)")
+_LABELMAP = re.compile(r"(\s*)(.*?)(\s*:[^:]*:[^:]*:[^:]*)")
+_PLAIN = re.compile(r"(\s*)(.*?)(\s*)")
+
+
+class BadNames(ValueError):
+    """The message is the cause alone, without the file's name."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One line of a list as it should become."""
+
+    name: str
+    was: str | None = None  # its name in the original, whose line it keeps
+
+
+class NameList(ABC):
+    """The names in a file, by class number, and the means to change them there."""
+
+    def __init__(self, path: str, text: Text) -> None:
+        self.path = path
+        self.text = text
+        self.names: dict[int, str] = {}
+        self.notices: list[str] = []
+
+    @abstractmethod
+    def patch(self, wanted: Sequence[Wanted]) -> list[Splice]: ...
+
+
+class LineList(NameList):
+    def __init__(self, path: str, text: Text) -> None:
+        super().__init__(path, text)
+        self._lines = [line.decode() for line in text.utf8.splitlines()]
+        self._labelmap = os.path.basename(path).casefold() == "labelmap.txt"
+        self._slots = [
+            index
+            for index, line in enumerate(self._lines)
+            if line.strip() and not line.startswith("# " if not self._labelmap else "#")
+        ]
+        lines = [self._lines[index] for index in self._slots]
+        numbered = [_NUMBERED.fullmatch(line) for line in lines]
+        self._numbered = len(lines) > 1 and all(
+            m and m[2] == str(i) for i, m in enumerate(numbered)
+        )
+        self._parts = [self._split(line) for line in lines]
+        self.names = {number: parts[1] for number, parts in enumerate(self._parts)}
+        if self._slots and not all(map(str.strip, self._lines[: self._slots[-1]])):
+            self.notices.append(
+                f"Blank lines in {os.path.basename(path)} were skipped. Darknet and labelImg "
+                "count them as classes, so check that the names fit the boxes."
+            )
+
+    def _split(self, line: str) -> tuple[str, str, str]:
+        """Return what stands before the name, the name, and what follows it."""
+        if self._numbered and (match := _NUMBERED.fullmatch(line)):
+            return match[1], match[3], match[4]
+        match = (self._labelmap and _LABELMAP.fullmatch(line)) or _PLAIN.fullmatch(line)
+        return (match[1], match[2], match[3]) if match else ("", line, "")
+
+    def patch(self, wanted: Sequence[Wanted]) -> list[Splice]:
+        tails = {name: tail for _, name, tail in self._parts}
+        fields = ":::" if self._labelmap and any(":" in t for t in [*tails.values()] or ":") else ""
+        new = []
+        for number, entry in enumerate(wanted):
+            head = self._parts[min(number, len(self._parts) - 1)][0] if self._parts else ""
+            head = re.sub(r"\d+", str(number), head, count=1)
+            new.append(head + entry.name + tails.get(entry.was or entry.name, fields))
+        lines: list[str | None] = list(self._lines)
+        for place, slot in enumerate(self._slots):
+            lines[slot] = new[place] if place < len(new) else None
+        end = self._slots[-1] + 1 if self._slots else len(lines)
+        lines[end:end] = new[len(self._slots) :]
+        line_end = self.text.line_end().decode()
+        body = line_end.join(line for line in lines if line is not None)
+        if body and (not self.text.utf8 or self.text.utf8.endswith((b"\n", b"\r"))):
+            body += line_end
+        require_encodable(self.path, self.text, [entry.name for entry in wanted])
+        return self.text.become(body.encode())
+
+
+def require_encodable(path: str, text: Text, names: Sequence[str]) -> None:
+    for name in names:
+        if not text.can_hold(name):
+            raise BoxviewError(
+                f"{path} is in {text.encoding}, which cannot hold the class name “{name}”. "
+                "Nothing was saved. Rename the class, or export the dataset."
+            )
+
+
+def is_list_name(name: str) -> bool:
+    return kind_of(name) == "names" or name.casefold() in _LIST_NAMES
+
+
+def lists_in(folder: Folder) -> list[str]:
+    """Return a folder's line lists, the most usual name first."""
+    longest = max(map(len, _LIST_NAMES))
+    short = [n for n in folder.names("txt") if len(n) <= longest and n[0] in "cClLnNpP"]
+    texts = sorted(filter(is_list_name, short), key=lambda n: _LIST_NAMES.index(n.casefold()))
+    others = sorted(folder.names("names"), key=lambda name: name != "obj.names")
+    return [os.path.join(folder.path, name) for name in (*others, *texts)]
+
+
+def parse_names(path: str, text: Text) -> NameList:
+    if kind_of(path) != "yaml":
+        return LineList(path, text)
+    from boxview.formats.yaml_names import YamlNames  # PyYAML is slow to import
+
+    return YamlNames(path, text)
+
+
+def peek_names(path: str, encoding: str | None) -> NameList:
+    """Read a list without tracking it. Raises BadNames."""
+    try:
+        raw = read_stamped(path, limits.YAML_FILE_BYTES)[0]
+        return parse_names(path, decode_alone(raw, encoding))
+    except (OSError, NotText) as error:
+        raise BadNames(cause(error)) from error
+
+
+def load_names(path: str, encoding: str | None, files: TrackedFiles) -> NameList:
+    """Read a list that saves will keep in step. Raises BadNames or NeedsEncoding."""
+    try:
+        return parse_names(path, decode(files.load(path, limits.YAML_FILE_BYTES), encoding))
+    except (OSError, NotText) as error:
+        raise BadNames(cause(error)) from error
+
+
+def unusable_names(path: str, error: BadNames) -> BoxviewError:
+    return BoxviewError(f"Cannot read class names from {path}: {error}. Mend it, or use another.")
+
+
+def given_names(options: Options) -> list[str]:
+    """Return the names that the user gave, in order."""
+    if not isinstance(options.names, str):
+        return list(options.names or ())
+    try:
+        names = peek_names(options.names, options.encoding).names
+    except BadNames as error:
+        raise unusable_names(options.names, error) from error
+    return [names.get(number, str(number)) for number in range(max(names, default=-1) + 1)]

@@ -1,0 +1,119 @@
+"""The formats, and choosing among what they find."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from boxview.files.paths import shown
+from boxview.files.survey import Survey
+from boxview.files.text import NeedsEncoding
+from boxview.formats.base import AmbiguousDataset, Choice, Format, Layout, Source
+from boxview.formats.coco.format import Coco
+from boxview.formats.discovery import roles
+from boxview.formats.discovery.place import Place
+from boxview.formats.options import Options
+from boxview.formats.per_image import PairedLayout
+from boxview.formats.unlabelled import find_unlabelled, read_unlabelled
+from boxview.formats.voc.format import Voc
+from boxview.formats.yolo.format import Yolo
+from boxview.model.errors import BoxviewError
+from boxview.model.problem import Problem
+from boxview.model.progress import Progress
+
+FORMATS: dict[str, Format] = {each.name: each for each in (Yolo(), Voc(), Coco())}
+
+
+def format_named(name: str) -> Format:
+    if name not in FORMATS:
+        raise BoxviewError(f"Unknown format {name!r}. Use one of: {', '.join(FORMATS)}.")
+    return FORMATS[name]
+
+
+def find_layout(path: str, options: Options, progress: Progress) -> Layout:
+    """Return the one dataset at a path, or raise AmbiguousDataset or BoxviewError."""
+    place = Place(path, options, Survey(progress))
+    formats = list(FORMATS.values()) if options.format is None else [format_named(options.format)]
+    # A named label file decides the format by itself.
+    named = options.labels if options.labels and os.path.isfile(options.labels) else place.file
+    owners = [each for each in formats if named and each.may_own(named)]
+    found = [layout for each in owners or formats for layout in each.find(place)]
+    found = [layout for layout in found if layout.has_labels] or found
+    if place.file is not None:
+        found = [layout for layout in found if layout.holds(place.file)] or found
+    if len(found) > 1:
+        raise _ambiguous(path, found)
+    layout = found[0] if found else _without_labels(place, formats, path)
+    for folder, why in place.survey.refused.items():
+        if folder.startswith(layout.root):
+            message = f"Cannot look into this folder: {why}. What it holds is left out."
+            layout.problems.append(Problem("bad-file", "error", message, folder))
+    return layout
+
+
+def read(layout: Layout, options: Options, progress: Progress) -> Source:
+    if not layout.has_labels and type(layout) is PairedLayout:
+        source = read_unlabelled(replace(layout, format=None), options, progress)
+        return source if layout.format is None else FORMATS[layout.format].adopt(source)
+    reader = format_named(layout.format or "")
+    notices = list(layout.notices)
+    try:
+        return reader.read(layout, options, progress)
+    except NeedsEncoding as need:
+        from boxview.files.code_pages import guess_code_page
+
+        encoding = guess_code_page(need.args[0])
+    layout.notices = [
+        *notices,
+        f"Some files are not Unicode and were read as {encoding}. If names look wrong, choose "
+        "another encoding (--encoding).",
+    ]
+    return reader.read(layout, replace(options, encoding=encoding), progress)
+
+
+def _without_labels(place: Place, formats: list[Format], path: str) -> Layout:
+    options = place.options
+    expects_labels = options.labels is not None or (place.file and place.file_kind != "image")
+    layout = None if expects_labels else find_unlabelled(place)
+    others = [] if options.format is None else [f for f in FORMATS.values() if f not in formats]
+    present = [each for each in others if any(found.has_labels for found in each.find(place))]
+    if layout is not None and not present:
+        layout.format = options.format
+        if unknown := _unknown_label_files(place):
+            layout.notices.append(
+                f"No labels were found. {unknown} is not in a format that boxview reads."
+            )
+        return layout
+    if why := place.survey.refused.get(place.folder):
+        raise BoxviewError(f"Cannot look into {place.folder}: {why}. Check its permissions.")
+    looked_for = "; ".join(f"{each.title} ({each.looks_for})" for each in formats)
+    way_out = (
+        f"It holds {present[0].title} labels: use --format {present[0].name}."
+        if present
+        else "Give the folder that holds them, or name it with --labels and --images."
+    )
+    images = "" if expects_labels or present else "; and plain images"
+    raise BoxviewError(
+        f"No dataset in {options.labels or path}. boxview looked for {looked_for}{images}. {way_out}"
+    )
+
+
+def _unknown_label_files(place: Place) -> str | None:
+    """Name a file that the user may have taken for the labels."""
+    files = (path for f in place.walk(place.regions) for path in f.paths("json", "xml"))
+    return next((shown(path, place.folder) for path in files), None)
+
+
+def _ambiguous(path: str, layouts: list[Layout]) -> AmbiguousDataset:
+    choices, lines = [], []
+    for layout in layouts:
+        name = layout.format or ""
+        labels = None
+        if sum(other.format == name for other in layouts) > 1:
+            labels = roles.common_folder(layout.label_places or [layout.root])
+        title = FORMATS[name].title + (f" in {shown(labels, path)}" if labels else "")
+        choices.append(Choice(title, layout.reasons, path, Options(format=name, labels=labels)))
+        flags = f"--format {name}" + (f' --labels "{labels}"' if labels else "")
+        lines.append(f"  {flags}\n      {' '.join(layout.reasons)}")
+    heading = f"{path} holds more than one set of labels. Choose one:"
+    return AmbiguousDataset("\n".join([heading, *lines]), choices)

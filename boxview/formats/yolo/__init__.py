@@ -1,0 +1,1 @@
+"""YOLO and its relatives: one text file of rows per image."""

@@ -1,0 +1,183 @@
+"""Ultralytics' data.yaml and Darknet's obj.data: where the splits are, and the names."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from boxview.files.delta import Splice
+from boxview.files.paths import descend, parts_of, shown
+from boxview.files.stamp import read_stamped
+from boxview.files.survey import kind_of
+from boxview.files.text import NotText, Text, decode_alone
+from boxview.formats.discovery import roles
+from boxview.formats.discovery.split_lists import SplitSource, listed_lines
+from boxview.formats.name_lists import BadNames, peek_names
+from boxview.model import limits
+from boxview.model.errors import cause
+from boxview.model.splits import split_order, split_role
+
+_DARKNET_LINE = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*?)[ \t\r]*$", re.MULTILINE)
+_DARKNET_COUNT = re.compile(rb"^[ \t]*classes[ \t]*=[ \t]*(\d+)", re.MULTILINE)
+_USUAL_NAMES = ("data", "dataset")
+
+
+@dataclass
+class Config:
+    path: str
+    names_file: str | None = None
+    class_count: int | None = None
+    keypoints: tuple[int, int] | None = None
+    splits: list[SplitSource] = field(default_factory=list)
+    image_folders: list[str] = field(default_factory=list)  # where the splits' images are
+    notices: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # remaining YAML entries, as written
+    broken: str | None = None  # why it could not be read
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+    def preference(self) -> tuple[bool, ...]:
+        """Sort first the file that most likely describes its dataset."""
+        name = os.path.basename(self.path)
+        return bool(self.broken), not self.names_file, kind_of(name) != "yaml", not _is_usual(name)
+
+
+def read_config(path: str, encoding: str | None, *, named: bool = False) -> Config | None:
+    """Return None for a file that is not about a dataset. Named: the user chose this file."""
+    try:
+        config = _yaml(path, encoding) if kind_of(path) == "yaml" else _darknet(path, encoding)
+    except BadNames as error:
+        usual = _is_usual(os.path.basename(path))
+        return Config(path, broken=str(error)) if named or usual else None
+    if config is not None:
+        # A folder listed under two keys is named after itself, if one key does that.
+        config.splits.sort(key=lambda s: (_misnamed(s, config), split_order(s.name)))
+    return config
+
+
+def recount(text: Text, count: int) -> list[Splice]:
+    """Return the splices that set obj.data's number of classes."""
+    match = _DARKNET_COUNT.search(text.utf8)
+    return text.onto_file([Splice(*match.span(1), str(count).encode())] if match else [])
+
+
+def _is_usual(name: str) -> bool:
+    return kind_of(name) == "yaml" and name.casefold().rpartition(".")[0] in _USUAL_NAMES
+
+
+def _misnamed(source: SplitSource, config: Config) -> bool:
+    own = roles.split_of_folder(source.path.removesuffix(".txt"), config.folder)
+    twice = sum(other.path == source.path for other in config.splits) > 1
+    return twice and own is not None and split_role(own) != split_role(source.name)
+
+
+def _yaml(path: str, encoding: str | None) -> Config | None:
+    from boxview.formats.yaml_names import YamlNames  # PyYAML is slow to import
+
+    document = peek_names(path, encoding)
+    if not isinstance(document, YamlNames):
+        return None
+    # Beside the usual keys, any that points into an images folder is a split of its own.
+    written = {
+        "val" if key == "validation" else key: values
+        for key in document.members
+        if (values := document.scalars(key))
+        and (split_role(key) or (key != "path" and values[0].startswith(("images/", f"{key}/"))))
+        and key not in ("names", "download")
+        and values[0].casefold() not in ("true", "false")
+    }
+    if not document.names and not written:
+        return None
+    config = Config(path, path if document.names or document.count else None, document.count)
+    if document.names and document.count not in (None, len(document.names)):
+        config.notices.append(
+            f"{os.path.basename(path)} says nc: {document.count} but has {len(document.names)} "
+            "names, which trainers refuse. The names were used."
+        )
+    shape = document.scalars("kpt_shape")
+    if len(shape) == 2 and re.fullmatch(r"[1-9][0-9]{0,3} [23]", " ".join(shape)):
+        config.keypoints = int(shape[0]), int(shape[1])
+    # An export must not inherit a path or a script that would fetch the old dataset.
+    rewritten = (*written, "validation", "path", "download", "names", "nc", "kpt_shape")
+    kept = (key for key in document.members if key not in rewritten and not split_role(key))
+    config.others = list(filter(None, map(document.entry_text, kept)))
+    _resolve_splits(config, written, document.scalar("path") or "", encoding)
+    return config
+
+
+def _darknet(path: str, encoding: str | None) -> Config | None:
+    try:
+        text = decode_alone(read_stamped(path, limits.YAML_FILE_BYTES)[0], encoding).string
+    except (OSError, NotText) as error:
+        raise BadNames(cause(error)) from error
+    values = dict(_DARKNET_LINE.findall(text))
+    if "names" not in values and "train" not in values:
+        return None
+    count = values.get("classes", "")
+    config = Config(path, class_count=int(count) if re.fullmatch("[0-9]{1,5}", count) else None)
+    names = _near(config.folder, parts_of(values.get("names", "")))
+    config.names_file = names if names and os.path.isfile(names) else None
+    written = {key: [value] for key, value in values.items() if split_role(key) and value}
+    # Darknet's paths start from wherever it is run, so looking nearby is no news.
+    _resolve_splits(config, written, "", encoding)
+    config.notices.clear()
+    return config
+
+
+def _resolve_splits(
+    config: Config, written: dict[str, list[str]], root: str, encoding: str | None
+) -> None:
+    name = os.path.basename(config.path)
+    for split, entries in written.items():
+        for entry in entries:
+            found, as_written = _resolve(config.folder, root, entry)
+            if found is None:
+                config.notices.append(f"{name} puts {split} in {entry}, which does not exist.")
+                continue
+            if not as_written:
+                config.notices.append(
+                    f"{name} puts {split} in {os.path.join(root, entry)}; "
+                    f"{shown(found, config.folder)}, which lies near it, was used instead."
+                )
+            config.splits.append(SplitSource(split, found))
+            folders = [found] if os.path.isdir(found) else _listed_folders(found, encoding)
+            config.image_folders += [f for f in folders if f not in config.image_folders]
+
+
+def _resolve(folder: str, root: str, entry: str) -> tuple[str | None, bool]:
+    """Return where a split is, and whether that is what the file says."""
+    joined = os.path.join(folder, root.replace("\\", "/"), entry.replace("\\", "/"))
+    exact = os.path.normpath(joined) if "\0" not in joined else ""
+    parts = parts_of(entry)
+    if entry.startswith("../") and not root and (found := descend(folder, parts[1:])):
+        return found, True  # Roboflow's ../train/images, which trainers retry without the dots
+    near = _near(folder, [*parts_of(root), *parts], fewest=min(len(parts), 2))
+    near = near or _near(folder, parts)
+    # A copied dataset's absolute paths still lead to the original, which must not be edited.
+    leaves = not exact.startswith(os.path.join(folder, "")) and exact != folder
+    if os.path.exists(exact) and not (leaves and near and not os.path.samefile(near, exact)):
+        return exact, True
+    return near or _near(os.path.dirname(folder), [*parts_of(root), *parts], fewest=3), False
+
+
+def _near(folder: str, parts: list[str], fewest: int = 1) -> str | None:
+    """Find the longest ending of a path that exists in a folder."""
+    parts = [part for part in parts if part != ".."]
+    for start in range(len(parts) - max(fewest, 1) + 1):
+        if found := descend(folder, parts[start:]):
+            return found
+    return None
+
+
+def _listed_folders(list_file: str, encoding: str | None) -> list[str]:
+    try:
+        lines = listed_lines(list_file, encoding)
+    except (OSError, NotText):
+        return []  # reported when the splits are assigned
+    home = os.path.dirname(list_file)
+    written = dict.fromkeys(line.replace("\\", "/").rpartition("/")[0] for line in lines)
+    found = (_resolve(home, "", folder)[0] for folder in written)
+    return [folder for folder in found if folder and os.path.isdir(folder)]

@@ -1,0 +1,247 @@
+"""Finding datasets of text rows, with their names and splits."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from boxview.files.paths import is_inside, shown, stem_of
+from boxview.files.stamp import read_stamped
+from boxview.files.survey import kind_of
+from boxview.files.text import NotText, decode_alone
+from boxview.formats.discovery import roles
+from boxview.formats.discovery.pairing import LabelKind, Match, pair
+from boxview.formats.discovery.place import Place
+from boxview.formats.discovery.split_lists import SplitSource
+from boxview.formats.name_lists import BadNames, is_list_name, lists_in, peek_names
+from boxview.formats.per_image import PairedLayout, root_of
+from boxview.formats.yolo.config import Config, read_config
+from boxview.formats.yolo.tokens import BadRow, parse_row
+from boxview.model import limits
+from boxview.model.errors import BoxviewError
+from boxview.model.problem import Problem
+from boxview.model.splits import split_order, split_role
+
+_MOST_CONFIGS = 100
+_LEVELS_ABOVE = 2
+_SNIFFED_LINES = 20
+_STRAY_STEMS = ("readme", "license", "licence", "requirements", "results", "notes", "bad")
+
+
+@dataclass
+class YoloLayout(PairedLayout):
+    config: Config | None = None
+    name_files: list[str] = field(default_factory=list)  # the first is read; all are kept in step
+    count_files: list[str] = field(default_factory=list)  # Darknet's, which state how many
+
+
+def _recognise(path: str) -> bool | None:
+    try:
+        text = decode_alone(read_stamped(path, limits.LABEL_FILE_BYTES)[0]).utf8
+    except (OSError, NotText):
+        return None
+    lines = text.strip()[: 1 << 16].decode(errors="ignore").splitlines()[:_SNIFFED_LINES]
+    for line in lines:
+        try:
+            if parse_row(line) is not None:
+                return True
+        except BadRow:
+            continue
+    # Damaged rows still begin with numbers, unlike notes and lists.
+    return None if all(line[:1].isdigit() and " " in line for line in lines[:1]) else False
+
+
+def _is_stray(name: str) -> bool:
+    stem = name.casefold().partition(".")[0]
+    return is_list_name(name) or stem in _STRAY_STEMS or stem in ("train", "val", "valid", "test")
+
+
+_ROWS = LabelKind("txt", _recognise, _is_stray)
+
+
+def find_yolo(place: Place) -> list[YoloLayout]:
+    configs, regions = _configs(place)
+    image_folders = place.image_folders(regions)
+    matches, rivals = pair(_ROWS, place.label_folders("txt", regions), image_folders, place.top)
+    groups = _groups(place, matches, configs)
+    if len(groups) == 1 and not any(match.certain and match.labels for match in matches):
+        # Nothing but chance would favour one of several folders that fit the same images.
+        if not any(roles.has_role(match.folder, place.top, "labels") for match in matches):
+            groups += [[rival] for rival in rivals if rival.labels]
+            rivals = [rival for rival in rivals if not rival.labels]
+    if not groups and image_folders and any(not config.broken for config in configs):
+        groups = [[]]
+    if not groups and place.file_kind in ("yaml", "data") and configs and configs[0].broken:
+        raise BoxviewError(f"Cannot read {place.file}: {configs[0].broken}. Mend it and try again.")
+    layouts = []
+    for group in groups:
+        own = [c for c in configs if not group or any(_governs(c, match) for match in group)]
+        root = root_of(group) if group else roles.climb(_home(own[0]))
+        layout = YoloLayout("yolo", root, config=own[0] if own else None)
+        _describe(layout, place, group, own)
+        splits = own[0].splits if own and own[0].splits else _split_lists(place, root)
+        layout.fill(place, group, image_folders, splits, alone=len(groups) == 1)
+        layout.note_rivals(rivals)
+        layouts.append(layout)
+    return layouts
+
+
+def _home(config: Config) -> str:
+    return roles.common_folder(config.image_folders or [config.folder])
+
+
+def _configs(place: Place) -> tuple[list[Config], list[str]]:
+    """Return the configurations that concern the place, best first, and where to search."""
+    encoding = place.options.encoding
+    if place.file is not None and place.file_kind in ("yaml", "data"):
+        config = read_config(place.file, encoding, named=True)
+        if config is None:
+            return [], [place.file]  # a file holds no folders, so nothing is found
+        if not config.image_folders:
+            return [config], place.regions
+        homes = [roles.climb(folder) for folder in config.image_folders]
+        siblings = [
+            os.path.join(home, name)
+            for home in dict.fromkeys(homes)
+            for name in place.survey.folder(home).children
+            if roles.role_of(name) or roles.split_in_name(name)
+        ]
+        return [config], [*_with_labels(place, config), *siblings]
+    inside = [f for f in place.walk(place.regions) if roles.holds_photos(f.path, place.top)]
+    above = roles.ancestors(place.folder, os.path.abspath(os.sep))
+    reach = len(roles.ancestors(place.folder, place.top)) + _LEVELS_ABOVE
+    folders = [*inside, *map(place.survey.folder, above[:reach])]
+    paths = list(dict.fromkeys(path for f in folders for path in f.paths("yaml", "data")))
+    configs, regions = [], list(place.regions)
+    for path in paths[:_MOST_CONFIGS]:
+        config = read_config(path, encoding)
+        if config is None:
+            continue
+        nested = [
+            f for f in config.image_folders if is_inside(f, place.top) or is_inside(place.top, f)
+        ]
+        own = is_inside(path, place.top)
+        if own or nested:
+            configs.append(config)
+        if is_inside(path, place.folder) or (place.file and (own or nested)):
+            regions += [r for r in _with_labels(place, config) if not is_inside(r, place.folder)]
+    return sorted(configs, key=Config.preference), regions
+
+
+def _with_labels(place: Place, config: Config) -> list[str]:
+    """Return a configuration's image folders and the label folders that mirror them."""
+    places = (Place(folder, place.options, place.survey) for folder in config.image_folders)
+    return [region for each in places for region in each.regions]
+
+
+def _governs(config: Config, match: Match) -> bool:
+    if not config.image_folders:
+        return is_inside(match.folder, config.folder)
+    homes = {roles.climb(folder) for folder in config.image_folders}
+    places = [match.folder, *match.image_folders]
+    return any(
+        is_inside(place, folder) or roles.climb(place) in homes
+        for place in places
+        for folder in config.image_folders
+    )
+
+
+def _nearest_lists(place: Place, match: Match) -> list[str]:
+    """Return the lists of names in or above a label folder, nearest first."""
+    top = place.top if is_inside(match.folder, place.top) else roles.climb(match.folder)
+    folders = [*roles.ancestors(match.folder, top), *match.image_folders[:1]]
+    found = [path for f in dict.fromkeys(folders) for path in lists_in(place.survey.folder(f))]
+    labels = set(match.labels.values()) if found else set()
+    return [path for path in found if path not in labels]
+
+
+def _names_in(place: Place, path: str) -> dict[int, str]:
+    try:
+        return peek_names(path, place.options.encoding).names
+    except BadNames:
+        return {}
+
+
+def _groups(place: Place, matches: Sequence[Match], configs: Sequence[Config]) -> list[list[Match]]:
+    """Sort label folders into datasets: a class number must mean one thing in each."""
+    groups: dict[str, list[tuple[dict[int, str], list[Match]]]] = {}
+    for match in matches:
+        config = next((c for c in configs if _governs(c, match)), None)
+        lists = [] if config and config.names_file else _nearest_lists(place, match)
+        root = root_of([match])
+        nested = (up for up in roles.ancestors(root, place.top) if roles.climb(up) != up)
+        root = roles.climb(next(nested, root))
+        if config is not None:
+            key = config.path
+        elif lists and not is_inside(lists[0], root):
+            key = lists[0]
+        else:
+            key = "" if match.beside or place.options.names else root
+        names = _names_in(place, lists[0]) if lists and not place.options.names else {}
+        for known, group in groups.setdefault(key, []):
+            if all(known.get(number, name) == name for number, name in names.items()):
+                known.update(names)
+                group.append(match)
+                break
+        else:
+            groups[key].append((names, [match]))
+    return [group for kinds in groups.values() for _, group in kinds]
+
+
+def _describe(
+    layout: YoloLayout, place: Place, matches: Sequence[Match], configs: Sequence[Config]
+) -> None:
+    """Choose the list of names, and note the others that must stay in step with it."""
+    top = roles.climb(layout.root)
+    for config in configs[:1]:
+        layout.notices += config.notices
+        if config.broken is None:
+            layout.reasons.append(f"{shown(config.path, top)} describes it.")
+    for config in configs:
+        if config.broken is not None:
+            message = f"Cannot read the file: {config.broken}. Trainers fail on it: mend it there."
+            layout.problems.append(Problem("bad-file", "error", message, config.path))
+    stated = [config.names_file for config in configs if config.names_file]
+    loose = list(dict.fromkeys(path for m in matches for path in _nearest_lists(place, m)))
+    names = {path: _names_in(place, path) for path in (*stated, *loose)}
+    given = place.options.names
+    if isinstance(given, str):
+        names[given] = _names_in(place, given)
+    if not names or isinstance(given, tuple):
+        return
+    first = given or next(iter(names))
+    # labelImg rewrites classes.txt in each folder, so one may be the start of another.
+    fuller = [p for p in loose if names[first].items() < names[p].items()]
+    if fuller and not given and (not stated or not names[first]):
+        first = max(fuller, key=lambda path: len(names[path]))
+    agreeing = [
+        path for path in names if names[path] and names[path].items() <= names[first].items()
+    ]
+    layout.names_file = first
+    layout.name_files = list(dict.fromkeys([first, *agreeing]))
+    layout.count_files = [
+        c.path for c in configs if kind_of(c.path) == "data" and c.names_file in layout.name_files
+    ]
+    layout.reasons.append(f"The class names come from {shown(first, top)}.")
+    if not given and (others := [p for p in names if names[p] and p not in layout.name_files]):
+        layout.notices.append(
+            f"The class names come from {shown(first, top)}, but {shown(others[0], top)} lists "
+            "others. If those are right, choose that file (--names)."
+        )
+
+
+def _split_lists(place: Place, root: str) -> list[SplitSource]:
+    """Return train.txt and its like, where no configuration names them."""
+    homes = [root] if roles.climb(root) != root or root == place.top else [root, place.top]
+    for home in (*homes, roles.climb(root)):
+        folder = place.survey.folder(home)
+        images = set(map(stem_of, folder.names("image")))
+        sources = [
+            SplitSource(stem, os.path.join(home, name))
+            for name in folder.names("txt")
+            if name[0] in "tTvV" and split_role(stem := stem_of(name)) and stem not in images
+        ]
+        if sources := [source for source in sources if _recognise(source.path) is False]:
+            return sorted(sources, key=lambda source: split_order(source.name))
+    return []

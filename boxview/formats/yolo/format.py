@@ -1,0 +1,55 @@
+"""The YOLO format."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from boxview.formats.base import Capabilities, Format, Layout, Reading, Source
+from boxview.formats.discovery.place import Place
+from boxview.formats.options import Options
+from boxview.formats.output import ExportJob, ExportOptions, Output
+from boxview.formats.yolo.dialect import Dialect
+from boxview.formats.yolo.find import YoloLayout, find_yolo
+from boxview.formats.yolo.read import read_yolo
+from boxview.formats.yolo.source import YoloSource
+from boxview.formats.yolo.write import write_yolo
+from boxview.model.notation import NOTATIONS, notation_named
+from boxview.model.progress import Progress
+
+
+class Yolo(Format):
+    name = "yolo"
+    title = "YOLO"
+    looks_for = "data.yaml, obj.data, or .txt files of rows in labels/ or beside the images"
+    file_kinds = ("txt", "yaml", "data", "names")
+    capabilities = Capabilities(
+        reads=("notation", "names"),
+        writes=("notation", "class_names", "polygons"),
+        layouts=(
+            ("ultralytics", "images/train and labels/train"),
+            ("split-first", "train/images and train/labels"),
+            ("darknet", "Darknet, with obj.data"),
+        ),
+    )
+
+    def find(self, place: Place) -> list[Layout]:
+        return list(find_yolo(place))
+
+    def read(self, layout: Layout, options: Options, progress: Progress) -> Source:
+        assert isinstance(layout, YoloLayout)
+        return read_yolo(layout, options, progress)
+
+    def adopt(self, unlabelled: Source) -> Source:
+        layout = unlabelled.layout.recast(YoloLayout, self.name)
+        notation = NOTATIONS["yolo"]
+        settled = replace(unlabelled.reading.settled, notation=notation.key)
+        reading = Reading(self.title, notation, settled)
+        return YoloSource(
+            layout, unlabelled.dataset, reading, unlabelled.files, Dialect(notation), []
+        )
+
+    def writes_normalized(self, options: ExportOptions) -> bool:
+        return notation_named(options.notation or "yolo").normalized
+
+    def write(self, job: ExportJob) -> Output:
+        return write_yolo(job)
