@@ -1,0 +1,93 @@
+"""Starting Qt, and running the window or taking its picture."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable
+from types import TracebackType
+
+from PySide6.QtCore import QEventLoop, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from boxview.files.crash_log import log_exception
+from boxview.model.errors import BoxviewError
+from boxview.ui.features import FEATURES
+from boxview.ui.settings import Settings
+from boxview.ui.window import MainWindow
+
+Start = Callable[[MainWindow], object]
+
+_WAKE_MS = 250  # Python handles Ctrl+C only while it runs
+
+
+def start_qt(on_fatal: Callable[[list[str]], object], platform: str | None = None) -> None:
+    """If Qt cannot start, on_fatal gets its complaints, and must exit before Qt aborts."""
+    if QApplication.instance() is not None:
+        return
+    complaints: list[str] = []
+
+    def note(kind: QtMsgType, _context: object, message: str) -> None:
+        complaints.append(message)
+        if kind == QtMsgType.QtFatalMsg:
+            on_fatal(complaints)
+
+    qInstallMessageHandler(note)
+    app = QApplication(["boxview", *(["-platform", platform] if platform else [])])
+    qInstallMessageHandler(_pass_on)
+    app.setApplicationName("boxview")
+    app.setDesktopFileName("boxview")
+
+
+def _pass_on(_kind: QtMsgType, _context: object, message: str) -> None:
+    if not message.startswith("This plugin does not support"):  # the offscreen one's chatter
+        print(message, file=sys.stderr)
+
+
+def run_window(start: Start) -> None:
+    """Show the window, let start open something in it, and return when it has closed."""
+    window = MainWindow(FEATURES, Settings())
+
+    def report(_kind: object, error: BaseException, _trace: TracebackType | None) -> None:
+        # Later, and only once: this may be called while painting, which a notice sets off again.
+        if (message := log_exception(error)) != window.notices.texts.get("fault"):
+            window.tasks.post(lambda: window.notices.post("fault", message, "error"))
+
+    sys.excepthook = report
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
+    wake = QTimer(window, interval=_WAKE_MS)
+    wake.timeout.connect(lambda: None)
+    wake.start()
+    start(window)
+    window.show_as_before()
+    QApplication.exec()
+    sys.excepthook = sys.__excepthook__
+
+
+def take_screenshot(file: str, start: Start, arrange: Start | None = None) -> None:
+    """Save a picture of the window once all has loaded. It leaves the user's settings alone."""
+    window = MainWindow(FEATURES, Settings(persistent=False))
+    failures: list[str] = []
+    window.opener.failed.connect(failures.append)
+    try:
+        window.show()
+        start(window)
+        _wait_until_idle(window)
+        if failures:
+            raise BoxviewError(failures[0])
+        if arrange is not None:
+            arrange(window)
+            _wait_until_idle(window)
+        if not window.grab().save(file):
+            raise BoxviewError(
+                f"Cannot write {file}. Name a .png or .jpg file in a folder that you can write to."
+            )
+    finally:
+        window.shut_down()
+
+
+def _wait_until_idle(window: MainWindow) -> None:
+    QApplication.processEvents()
+    while window.tasks.running or window.pictures.busy:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.processEvents()

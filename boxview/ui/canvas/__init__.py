@@ -1,0 +1,1 @@
+"""The picture with its boxes, and the mouse tools that edit them."""

@@ -1,0 +1,63 @@
+"""The layer of polygons and keypoints."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter, QPen, QPolygonF
+
+from boxview.model.errors import BoxviewError
+from boxview.model.shape import Shape
+from boxview.ui.canvas.viewport import Viewport
+from boxview.ui.state import State
+from boxview.ui.theme import faded
+
+_MOST_SHAPES = 300  # in sight; beyond that they are only clutter
+
+
+class ShapeLayer:
+    def __init__(self, state: State, warn: Callable[[str], object]) -> None:
+        self.shown = True
+        self._state, self._warn = state, warn
+        self._shapes: dict[int, Shape | None] = {}  # of the current image's rows, as far as read
+        state.image_changed.connect(self._forget)
+        state.edited.connect(self._forget)
+
+    def paint(self, painter: QPainter, view: Viewport) -> None:
+        state, boxes = self._state, self._state.data.boxes
+        rows = np.union1d(state.visible_here(), state.selected_here())
+        rows = rows[(boxes.kind[rows] > 0) & view.in_sight(boxes.edges[rows])]
+        if not self.shown or len(rows) > _MOST_SHAPES:
+            return
+        self._read([row for row in rows.tolist() if row not in self._shapes])
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for row, matching in zip(rows.tolist(), state.matches(rows).tolist(), strict=True):
+            if (shape := self._shapes.get(row)) is None:
+                continue
+            colour = state.colour_of(int(boxes.label[row]))
+            painter.setOpacity(1 if matching else 0.3)
+            painter.setPen(QPen(faded(colour, 0.65), 0))
+            painter.setBrush(faded(colour, 0.1))
+            for polygon in shape.polygons:
+                points = view.to_screen(polygon).tolist()
+                painter.drawPolygon(QPolygonF([QPointF(x, y) for x, y in points]))
+            if shape.keypoints is not None:
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(faded(colour, 0.85))
+                for x, y in view.to_screen(shape.keypoints[shape.keypoints[:, 2] > 0, :2]).tolist():
+                    painter.drawEllipse(QPointF(x, y), 2.5, 2.5)
+
+    def _forget(self) -> None:
+        self._shapes.clear()
+
+    def _read(self, rows: list[int]) -> None:
+        state = self._state
+        # While edits are blocked, a save may be replacing the very file that would be read.
+        if rows and state.document is not None and not state.blocked:
+            self._shapes.update(dict.fromkeys(rows))
+            try:
+                self._shapes.update(state.document.source.shapes(state.data, rows))
+            except BoxviewError as error:
+                self._warn(f"Polygons and keypoints cannot be shown. {error}")

@@ -1,0 +1,188 @@
+"""The Export panel: choices on the left, their consequences on the right."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import partial
+from itertools import count
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
+
+from boxview.document.document import Document
+from boxview.document.export import ExportPlan, plan_export
+from boxview.model.errors import BoxviewError, Cancelled, cause, counted, some_of
+from boxview.model.progress import Progress
+from boxview.ui.dialogs.ask import MARGINS, Answer, Dialog, ask, choose_path
+from boxview.ui.dialogs.export_form import ExportForm
+from boxview.ui.dialogs.export_report import ExportReport, Forecast
+from boxview.ui.state import State
+from boxview.ui.tasks import Task, Tasks
+from boxview.ui.widgets.controls import button, column, described, label, row
+from boxview.ui.widgets.task_meter import TaskMeter
+
+_REPLAN_MS = 120
+
+
+class ExportDialog(Dialog):
+    exported = Signal(str, str)  # the folder, and a summary
+
+    def __init__(
+        self,
+        parent: QWidget,
+        state: State,
+        document: Document,
+        tasks: Tasks,
+        format_name: str,
+        folder_stem: str,
+    ) -> None:
+        """The destination that is offered is folder_stem followed by the format's name."""
+        super().__init__(parent, "Export")
+        self._tasks, self._storage, self._stem = tasks, document.storage, folder_stem
+        self._data, self._image = document.data.snapshot(), state.image
+        self._masks = state.image_mask, state.box_mask
+        self._forecast: Forecast | None = None
+        self._planning: Task | None = None
+        self._writing: Task | None = None
+
+        filtered = any(mask is not None for mask in self._masks)
+        self.form = ExportForm(self._data.images, filtered, format_name)
+        self.form.setFixedWidth(350)
+        self.report = ExportReport()
+        self.destination = described(QLineEdit(), "Destination", "The folder to write into")
+        self._suggested = ""
+        self._browse = button("Browse…", self._choose_folder, "Choose the folder")
+        self.failure = label(look="error", wrap=True)
+        self._meter = TaskMeter()
+        self.export_button = button("Export", self._check, "Write the dataset (Enter)", "primary")
+        self.export_button.setDefault(True)
+        middle = row(column(self.form, None), gap=24)
+        middle.addWidget(self.report, 1)
+        layout = column(label("Export", "title"), margins=MARGINS, gap=12)
+        layout.addLayout(middle, 1)
+        layout.addLayout(row(label("Folder"), self.destination, self._browse, gap=10))
+        layout.addWidget(self.failure)
+        unsaved = label("Unsaved edits are included." * document.modified, "muted")
+        layout.addLayout(row(unsaved, None, self._meter, self.cancel_button(), self.export_button))
+        self.setLayout(layout)
+        self.resize(1020, 600)
+
+        self._timer = QTimer(self, singleShot=True, interval=_REPLAN_MS)
+        self._timer.timeout.connect(self._plan)
+        self.form.changed.connect(self._outdate)
+        self.destination.textChanged.connect(self._show_readiness)
+        self._outdate()
+
+    def done(self, result: int) -> None:
+        """While it writes, closing only cancels, so that the outcome is never lost from sight."""
+        if self._writing is not None:
+            self._writing.cancel()
+            return
+        self._stop_planning()
+        super().done(result)
+
+    def _stop_planning(self) -> None:
+        self._timer.stop()
+        if self._planning is not None:
+            self._planning.abandon()
+
+    def _outdate(self) -> None:
+        self._stop_planning()
+        self._forecast = None
+        self.report.setEnabled(False)
+        self._timer.start()
+        if self.destination.text() == self._suggested:
+            base = f"{self._stem}-{self.form.format.currentData()}"
+            names = (base if number == 1 else f"{base}-{number}" for number in count(1))
+            self._suggested = next(name for name in names if not os.path.lexists(name))
+            self.destination.setText(self._suggested)
+        self._show_readiness()
+
+    def _show_readiness(self) -> None:
+        idle = self._writing is None
+        ready = self._forecast is not None and bool(self.destination.text().strip())
+        self.export_button.setEnabled(idle and ready)
+        self.failure.hide()
+        for widget in (self.form, self.destination, self._browse):
+            widget.setEnabled(idle)
+        self._meter.watch(self._writing)
+
+    def _plan(self) -> None:
+        try:
+            options = self.form.options()
+        except BoxviewError as error:
+            self._show_refusal(error)
+            return
+        images, rows = self._masks if self.form.only_matching.isChecked() else (None, None)
+        data, storage, image = self._data, self._storage, self._image
+
+        def work(progress: Progress) -> Forecast:
+            plan = plan_export(data, storage, options, progress, images=images, rows=rows)
+            return Forecast.of(plan, image)
+
+        self._planning = self._tasks.start(
+            "Planning the export", work, self._show_forecast, self._show_refusal, quiet=True
+        )
+
+    def _show_forecast(self, forecast: Forecast) -> None:
+        self._forecast = forecast
+        self.report.setEnabled(True)
+        self.report.show_forecast(forecast)
+        self._show_readiness()
+
+    def _show_refusal(self, error: BoxviewError) -> None:
+        self.report.setEnabled(True)
+        self.report.show_message(str(error), "error")
+
+    def _choose_folder(self) -> None:
+        start, mode = os.path.dirname(self.destination.text()), QFileDialog.FileMode.Directory
+        choose_path(self, "Export into", start, mode, self.destination.setText)
+
+    def _check(self) -> None:
+        if self._forecast is None:
+            return
+        plan = self._forecast.plan
+        folder = os.path.abspath(os.path.expanduser(self.destination.text().strip()))
+
+        def confirm(taken: list[str]) -> None:
+            self._set_writing(None)
+            if not taken:
+                self._write(plan, folder, overwrite=False)
+                return
+            ask(
+                self,
+                f"Overwrite {counted(len(taken), 'file')}?",
+                f"{folder} already holds {some_of(taken)}. Other files there stay as they are.",
+                Answer("Overwrite", partial(self._write, plan, folder, overwrite=True), "danger"),
+            )
+
+        def work(progress: Progress) -> list[str]:
+            try:
+                taken = plan.collisions(folder)
+            except (OSError, ValueError) as error:
+                raise BoxviewError(f"Cannot look into {folder}: {cause(error)}.") from error
+            progress.report("Checking the folder")
+            return taken
+
+        self._set_writing(self._tasks.start("Checking", work, confirm, self._fail, quiet=True))
+
+    def _write(self, plan: ExportPlan, folder: str, *, overwrite: bool) -> None:
+        def succeed(_: None) -> None:
+            self._set_writing(None)
+            self.accept()
+            self.exported.emit(folder, self.report.summary.text())
+
+        plan.job.options = replace(plan.job.options, force=overwrite)
+        work = partial(plan.write, folder)
+        self._set_writing(self._tasks.start("Exporting", work, succeed, self._fail, quiet=True))
+
+    def _fail(self, error: BoxviewError) -> None:
+        self._set_writing(None)
+        cancelled = isinstance(error, Cancelled)
+        self.failure.setText("Cancelled; nothing was written." if cancelled else str(error))
+        self.failure.show()
+
+    def _set_writing(self, task: Task | None) -> None:
+        self._writing = task
+        self._show_readiness()

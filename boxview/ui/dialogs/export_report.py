@@ -1,0 +1,99 @@
+"""What an export would write and lose, shown before it does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
+
+from boxview.document.export import ExportPlan
+from boxview.model.errors import counted
+from boxview.ui import theme
+from boxview.ui.text import shortened
+from boxview.ui.widgets.controls import ElidedLabel, column, described, label, row, set_look
+from boxview.ui.widgets.rows import Row, RowList
+
+_LONGEST_PREVIEW = 20_000
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A plan and what is slow to derive from it. Make it off the window's thread."""
+
+    plan: ExportPlan
+    summary: str
+    image_name: str
+    text: str
+
+    @classmethod
+    def of(cls, plan: ExportPlan, image: int | None) -> Forecast:
+        """Preview the image, or the first exported one if that is left out."""
+        if image is None or image not in plan.job.images:
+            image = int(plan.job.images[0])
+        splits = ", ".join(f"{name} {count:,}" for name, count in plan.images_per_split.items())
+        boxes, images = counted(plan.output.boxes, "box"), counted(len(plan.job.images), "image")
+        text = plan.preview(image) or ""
+        if len(text) > _LONGEST_PREVIEW:
+            text = f"{text[:_LONGEST_PREVIEW]}\n…"
+        summary = f"{boxes} in {images} ({shortened(splits, 120)})"
+        return cls(plan, summary, plan.job.data.images.name(image), text)
+
+
+class ExportReport(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._class_ids: list[tuple[str, int | None]] = []
+        self.summary = label(look="strong", wrap=True)
+        self._loss_heading = label(look="heading")
+        self.losses = _text_box("Losses", "What the format cannot carry, and what is done about it")
+        self._preview_heading = ElidedLabel("heading")
+        self.preview = _text_box("Preview", "The text that will be written for this image")
+        self.preview.setFont(theme.fixed_font())
+        self.preview.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.preview.setTabStopDistance(self.preview.fontMetrics().horizontalAdvance("  "))
+        self.classes = RowList("Class ids", self._describe_class)
+        self.classes.setProperty("look", "framed")
+        self.classes.setFixedWidth(190)
+        lower = row(gap=12)
+        lower.addLayout(column(self._preview_heading, self.preview), 1)
+        lower.addLayout(column(label("Class ids", "heading"), self.classes))
+        layout = column(self.summary, gap=12)
+        layout.addLayout(column(self._loss_heading, self.losses), 2)
+        layout.addLayout(lower, 3)
+        self.setLayout(layout)
+        self.show_message("Working out what will be written…")
+
+    def show_message(self, text: str, look: str = "muted") -> None:
+        self._show(text, look, [], "Preview", "")
+        self._show_losses([], "")
+
+    def show_forecast(self, forecast: Forecast) -> None:
+        plan, heading = forecast.plan, f"Preview of {forecast.image_name}"
+        self._show(forecast.summary, "strong", plan.output.class_ids, heading, forecast.text)
+        self._show_losses([f"• {loss}" for loss in plan.losses], "Nothing: all is carried over.")
+
+    def _show(
+        self, summary: str, look: str, ids: list[tuple[str, int | None]], heading: str, text: str
+    ) -> None:
+        self.summary.setText(summary)
+        set_look(self.summary, look)
+        self._class_ids = ids
+        self.classes.show_rows(len(ids))
+        self._preview_heading.setText(heading)
+        self.preview.setPlainText(text)
+
+    def _show_losses(self, lines: list[str], otherwise: str) -> None:
+        self._loss_heading.setText("Lost or changed" + f" ({len(lines)})" * bool(lines))
+        set_look(self._loss_heading, "warning" if lines else "heading")
+        self.losses.setPlainText("\n".join(lines) or otherwise)
+
+    def _describe_class(self, index: int) -> Row:
+        name, number = self._class_ids[index]
+        return Row(name, count="by name" if number is None else str(number))
+
+
+def _text_box(name: str, tip: str) -> QPlainTextEdit:
+    box = described(QPlainTextEdit(), name, tip)
+    box.setReadOnly(True)
+    box.setTabChangesFocus(True)
+    return box

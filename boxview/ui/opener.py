@@ -1,0 +1,185 @@
+"""Opening datasets. A failed or cancelled load leaves the window as it was."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from boxview.document.document import Document, Request
+from boxview.document.loading import load
+from boxview.files.paths import is_inside
+from boxview.files.resources import resource
+from boxview.formats.base import AmbiguousDataset
+from boxview.formats.options import Options
+from boxview.model.errors import BoxviewError, Cancelled, cause
+from boxview.model.progress import Progress
+from boxview.ui import recent
+from boxview.ui.dialogs.ask import Option, choose, choose_path
+from boxview.ui.saver import Saver
+from boxview.ui.settings import Settings
+from boxview.ui.state import State
+from boxview.ui.tasks import Task, Tasks
+from boxview.ui.widgets.notices import NoticeBar
+
+
+@dataclass
+class _Load:
+    task: Task
+    unblock: Callable[[], None]
+    previous: tuple[Document | None, int | None]  # to go back to after a preview
+
+
+class Opener(QObject):
+    opened = Signal()  # the whole dataset is in the State; a preview does not count
+    failed = Signal(str)
+
+    def __init__(
+        self,
+        window: QWidget,
+        state: State,
+        tasks: Tasks,
+        notices: NoticeBar,
+        saver: Saver,
+        settings: Settings,
+    ) -> None:
+        super().__init__(window)
+        # Asked in turn when a load fails, the last first; one that deals with it returns True.
+        self.failure_handlers: list[Callable[[Request, BoxviewError], bool]] = [self._offer_choices]
+        self._window, self._state, self._tasks = window, state, tasks
+        self._notices, self._saver, self._settings = notices, saver, settings
+        self._load: _Load | None = None
+        self._scratch: str | None = None
+
+    @property
+    def loading(self) -> bool:
+        """While this holds, the State's document may be a preview."""
+        return self._load is not None
+
+    def open(self, path: str, options: Options | None = None) -> None:
+        """Open a dataset, once the user has dealt with unsaved work."""
+        self._abandon()
+        self._saver.before_leaving(partial(self.load, path, options))
+
+    def load(self, path: str, options: Options | None = None, *, remembered: bool = True) -> None:
+        """Open a dataset with no question asked: unsaved edits are dropped if it opens."""
+        self._abandon()
+        self._remember()
+        request = Request(path, options or Options())
+
+        def work(progress: Progress) -> Document:
+            def preview(document: Document) -> None:
+                self._tasks.post(partial(self._preview, progress, document))
+
+            return load(path, options, progress, on_preview=preview, remembered=remembered)
+
+        unblock = self._state.block("The dataset is still loading. It can be edited in a moment.")
+        title = f"Opening {os.path.basename(os.path.abspath(path))}"
+        task = self._tasks.start(title, work, self._arrive, partial(self._fail, request))
+        self._load = _Load(task, unblock, (self._state.document, self._state.image))
+
+    def open_demo(self) -> None:
+        try:
+            self._scratch = self._scratch or tempfile.mkdtemp(prefix="boxview-demo-")
+            copy = os.path.join(tempfile.mkdtemp(dir=self._scratch), "demo")
+            # File by file, since an installation's read-only folders must not stay so.
+            for file in filter(os.path.isfile, resource("demo").rglob("*")):
+                target = os.path.join(copy, file.relative_to(resource("demo")))
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                shutil.copyfile(file, target)
+        except OSError as error:
+            self._report(f"Cannot copy the demo: {cause(error)}. Set TMPDIR to a writable folder.")
+        else:
+            self.open(copy)
+
+    def browse(self, *, folder: bool) -> None:
+        latest = recent.recent_datasets(self._settings)[:1]
+        start = os.path.dirname(latest[0].path) if latest else ""
+        mode = QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFile
+        title = "Open a dataset's folder" if folder else "Open a YAML, JSON, label, image or zip"
+        choose_path(self._window, title, start, mode, self.open)
+
+    def close_dataset(self) -> None:
+        def leave() -> None:
+            self._remember()
+            self._state.set_document(None)
+
+        self._abandon()
+        self._saver.before_leaving(leave)
+
+    def is_demo(self, document: Document) -> bool:
+        return self._scratch is not None and is_inside(document.request.path, self._scratch)
+
+    def close(self) -> None:
+        if not self.loading:
+            self._remember()
+        if self._scratch is not None:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _remember(self) -> None:
+        document = self._state.document
+        if document is not None and not self.is_demo(document):
+            recent.remember(self._settings, document, self._state.image)
+
+    def _preview(self, progress: Progress, document: Document) -> None:
+        if self._load is not None and self._load.task.progress is progress:
+            self._state.set_document(document)
+
+    def _arrive(self, document: Document) -> None:
+        assert self._load is not None
+        state, finished, self._load = self._state, self._load, None
+        wanted = recent.last_image(self._settings, document)
+        previewed = state.document is not finished.previous[0]
+        if previewed and state.image not in (None, state.data.images.first_present()):
+            wanted = state.data.images.paths[state.image or 0]  # the user has moved on already
+        image = document.start_image
+        if image is None and wanted is not None:
+            with suppress(ValueError):
+                image = document.data.images.paths.index(wanted)
+        state.set_document(document, image)
+        finished.unblock()
+        self._remember()
+        self.opened.emit()
+
+    def _abandon(self) -> None:
+        if self._load is not None:
+            stopped, self._load = self._load, None
+            stopped.task.abandon()
+            if self._state.document is not stopped.previous[0]:
+                self._state.set_document(*stopped.previous)
+            stopped.unblock()
+
+    def _fail(self, request: Request, error: BoxviewError) -> None:
+        self._abandon()
+        if isinstance(error, Cancelled):
+            return
+        if any(handle(request, error) for handle in reversed(self.failure_handlers)):
+            self.failed.emit(str(error))
+        else:
+            self._report(str(error))
+
+    def _report(self, message: str) -> None:
+        self._notices.post("open", message, "error")
+        self.failed.emit(message)
+
+    def _offer_choices(self, request: Request, error: BoxviewError) -> bool:
+        if not isinstance(error, AmbiguousDataset):
+            return False
+        options = [
+            Option(
+                choice.title,
+                " ".join(choice.reasons),
+                partial(self.load, choice.path, choice.options.over(request.options)),
+            )
+            for choice in error.choices
+        ]
+        text = f"{request.path} can be read in more than one way."
+        choose(self._window, "Which dataset?", text, options, "Open")
+        return True

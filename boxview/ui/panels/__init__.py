@@ -1,0 +1,1 @@
+"""The lists and forms around the centre view."""

@@ -1,0 +1,261 @@
+"""What the window shows. Views listen to this, and never to each other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor
+
+from boxview.document.document import Document
+from boxview.document.editor import Change, Editor
+from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.boxes import BoxTable
+from boxview.model.classes import ClassTable
+from boxview.model.colours import class_colour
+from boxview.model.dataset import Dataset
+from boxview.model.errors import BoxviewError
+from boxview.model.images import ImageTable
+from boxview.ui.widgets.rows import Mark
+
+NO_ROWS: Ints = np.empty(0, dtype=np.int64)
+IMAGE_VIEW = "Image"
+
+
+@dataclass(frozen=True)
+class Drag:
+    """Edges that the mouse holds but that are no edit yet. A box being drawn has no rows."""
+
+    rows: Ints
+    edges: Floats
+
+
+class State(QObject):
+    """Read the attributes freely, but change them through the methods."""
+
+    document_changed = Signal()  # everything may differ; image_changed follows
+    edited = Signal(object)  # the Document's Change
+    image_changed = Signal()
+    selection_changed = Signal()
+    drag_changed = Signal()
+    appearance_changed = Signal()  # hidden classes, colours, the active class, image marks
+    filter_changed = Signal()  # shown_images or a mask
+    view_changed = Signal()
+    blocked_changed = Signal()
+    settling = Signal()  # finish typing and drop any drag, since something else is about to act
+    refused = Signal(str)  # why an edit or an action could not be done
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.view = IMAGE_VIEW
+        self.image_markers: list[Callable[[int], Mark | None]] = []  # the first answer shows
+        self._blocks: list[str] = []
+        self._unsubscribe: Callable[[], None] | None = None
+        self._reset(None)
+
+    def _reset(self, document: Document | None) -> None:
+        self.document = document
+        # Empty while nothing is open, so that views need no special case.
+        self.data: Dataset = (
+            document.data if document else Dataset(ImageTable.of([], []), BoxTable(), ClassTable())
+        )
+        self.image: int | None = None
+        self.selection = NO_ROWS  # sorted living rows, of any images
+        self.drag: Drag | None = None
+        self.active_class = next(iter(self.data.classes.order), None)  # what a new box gets
+        self.hidden_classes: frozenset[int] = frozenset()
+        self.boxes_hidden = False
+        self.image_mask: Mask | None = None  # the filter's; None keeps all
+        self._box_mask: Mask | None = None
+        self.split: int | None = None  # the one that the image list is narrowed to
+        self.shown_images: Ints = np.arange(len(self.data.images))
+        self._colours: Mapping[str, QColor] = {}
+
+    # The document
+
+    def set_document(self, document: Document | None, image: int | None = None) -> None:
+        self.settle()
+        if self._unsubscribe is not None:
+            self._unsubscribe()
+        self._unsubscribe = document.editor.subscribe(self._follow) if document else None
+        self._reset(document)
+        if len(self.data.images):
+            self.image = self.data.images.first_present() if image is None else image
+        self.document_changed.emit()
+        self.image_changed.emit()
+
+    @property
+    def blocked(self) -> str | None:
+        """Why nothing can be edited just now."""
+        return self._blocks[-1] if self._blocks else None
+
+    @property
+    def editable(self) -> bool:
+        return self.document is not None and not self._blocks
+
+    def block(self, reason: str) -> Callable[[], None]:
+        """Refuse all edits until the returned function is called."""
+        self.settle()
+        self._blocks.append(reason)
+        self.blocked_changed.emit()
+
+        def release() -> None:
+            self._blocks.remove(reason)
+            self.blocked_changed.emit()
+
+        return release
+
+    def edit(self, text: str, change: Callable[[Editor], object], merge_key: object = None) -> bool:
+        """Make one undo step, or tell the user why not. The text completes "Undo …"."""
+        if self.document is None or self.blocked:
+            self.refused.emit(self.blocked or "Open a dataset first.")
+            return False
+        try:
+            with self.document.editor.step(text, merge_key):
+                change(self.document.editor)
+        except BoxviewError as error:
+            self.refused.emit(str(error))
+            return False
+        return True
+
+    def settle(self) -> None:
+        self.settling.emit()
+
+    @property
+    def whole_pixels(self) -> bool:
+        return self.document is not None and self.document.source.reading.whole_pixels
+
+    def _follow(self, change: Change) -> None:
+        if change.classes:
+            living = self.data.classes.order
+            self.hidden_classes &= frozenset(living)
+            if self.active_class not in living:
+                self.active_class = next(iter(living), None)
+        before = len(self.selection)
+        self.selection = self.selection[self.data.boxes.alive[self.selection]]
+        self.edited.emit(change)
+        if len(self.selection) != before:
+            self.selection_changed.emit()
+
+    # The current image and the selection
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        return (1, 1) if self.image is None else self.data.images.size_of(self.image)
+
+    def rows_here(self) -> Ints:
+        return NO_ROWS if self.image is None else self.data.boxes.rows_of(self.image)
+
+    def visible_here(self) -> Ints:
+        """Return the current image's rows that are not hidden."""
+        rows = NO_ROWS if self.boxes_hidden else self.rows_here()
+        return rows[~np.isin(self.data.boxes.label[rows], list(self.hidden_classes))]
+
+    def selected_here(self) -> Ints:
+        here: Mask = self.data.boxes.image[self.selection] == self.image
+        return self.selection[here]
+
+    def go_to(self, image: int, select: ArrayLike = ()) -> None:
+        """Make an image the current one, with these rows selected."""
+        if image != self.image:
+            self.settle()
+            self.image = image
+            self.image_changed.emit()
+        self.select(select)
+
+    def neighbour(self, steps: int) -> int | None:
+        """Return the shown image that many places after the current one, if there is one."""
+        if self.image is None:
+            return None
+        if steps > 0:
+            place = int(self.shown_images.searchsorted(self.image, side="right")) + steps - 1
+        else:
+            place = int(self.shown_images.searchsorted(self.image)) + steps
+        return int(self.shown_images[place]) if 0 <= place < len(self.shown_images) else None
+
+    def place_of(self, image: int | None) -> int | None:
+        """Return an image's position in shown_images."""
+        place = int(self.shown_images.searchsorted(image or 0))
+        found = place < len(self.shown_images) and self.shown_images[place] == image
+        return place if found else None
+
+    def select(self, rows: ArrayLike) -> None:
+        chosen = np.unique(np.asarray(rows, dtype=np.int64))
+        chosen = chosen[self.data.boxes.alive[chosen]]
+        if not np.array_equal(chosen, self.selection):
+            self.selection = chosen
+            self.selection_changed.emit()
+
+    def set_drag(self, drag: Drag | None) -> None:
+        if drag is not None or self.drag is not None:
+            self.drag = drag
+            self.drag_changed.emit()
+
+    def show_view(self, title: str) -> None:
+        if title != self.view:
+            self.settle()
+            self.view = title
+            self.view_changed.emit()
+
+    # Appearance
+
+    def colour_of(self, class_id: int) -> QColor:
+        entry = self.data.classes[class_id]
+        return self._colours.get(entry.name) or QColor(class_colour(entry.number))
+
+    def set_colours(self, by_name: Mapping[str, QColor]) -> None:
+        self._colours = by_name
+        self.appearance_changed.emit()
+
+    def set_active_class(self, class_id: int) -> None:
+        self.active_class = class_id
+        self.appearance_changed.emit()
+
+    def hide_classes(self, class_ids: Iterable[int]) -> None:
+        """Hide exactly these. Their boxes leave the selection, so that no key edits them unseen."""
+        self.hidden_classes = frozenset(class_ids)
+        labels = self.data.boxes.label[self.selection]
+        self.select(self.selection[~np.isin(labels, list(self.hidden_classes))])
+        self.appearance_changed.emit()
+
+    def hide_boxes(self, hidden: bool) -> None:
+        self.boxes_hidden = hidden
+        if hidden:
+            self.select(NO_ROWS)
+        self.appearance_changed.emit()
+
+    # The filter
+
+    @property
+    def box_mask(self) -> Mask | None:
+        """The filter's, by row. Boxes added since it was set count as matching."""
+        mask, count = self._box_mask, len(self.data.boxes)
+        if mask is not None and len(mask) < count:
+            self._box_mask = np.pad(mask, (0, count - len(mask)), constant_values=True)
+        return self._box_mask
+
+    def matches(self, rows: Ints) -> Mask:
+        mask = self.box_mask
+        return np.ones(len(rows), dtype=bool) if mask is None else mask[rows]
+
+    def set_filter(self, images: Mask | None, boxes: Mask | None) -> None:
+        """Narrow the image list, navigation and export, and dim the other boxes."""
+        self.image_mask, self._box_mask = images, boxes
+        self._narrow()
+
+    def set_split(self, split: int | None) -> None:
+        self.split = split
+        self._narrow()
+        if self.place_of(self.image) is None and len(self.shown_images):
+            self.go_to(int(self.shown_images[0]))
+
+    def _narrow(self) -> None:
+        images = self.data.images
+        shown = np.ones(len(images), dtype=bool) if self.image_mask is None else self.image_mask
+        if self.split is not None:
+            shown = shown & (images.split == self.split)
+        self.shown_images = np.flatnonzero(shown)
+        self.filter_changed.emit()

@@ -1,0 +1,84 @@
+"""The row of buttons under the menus."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QToolButton, QWidget
+
+from boxview.ui.state import State
+from boxview.ui.widgets.controls import described, row
+
+Area = Literal["file", "history", "tools", "middle", "end"]
+
+
+class _Button(QToolButton):
+    def setText(self, text: str) -> None:
+        super().setText(f" {text}")  # Qt leaves no gap after the icon
+
+
+class Toolbar(QFrame):
+    """From the left: file, history, the switcher of views, tools, middle (stretches), end."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._areas = {area: row() for area in ("file", "history", "tools", "middle", "end")}
+        self._tabs: dict[str, QToolButton] = {}
+        self._switcher = QFrame()
+        self._switcher.setObjectName("switcher")
+        self._switcher_row = row(margins=(2, 2, 2, 2), gap=0)
+        self._switcher.setLayout(self._switcher_row)
+        self._areas["middle"].addStretch(0)
+        file, history, tools, middle, end = self._areas.values()
+        layout = row(file, history, self._switcher, tools, margins=(10, 4, 10, 8), gap=14)
+        layout.addLayout(middle, 1)
+        layout.addLayout(end)
+        self.setLayout(layout)
+        self.setObjectName("toolbar")
+        self._switcher.hide()
+        state.view_changed.connect(self._mark_view)
+
+    def add_widget(self, area: Area, widget: QWidget) -> None:
+        self._areas[area].addWidget(widget, 1 if area == "middle" else 0)
+
+    def add_button(self, area: Area, action: QAction, text: str = "") -> QToolButton:
+        """Add a button that runs an action. Without text it shows the icon alone."""
+        made = _Button()
+        made.setAccessibleName(text or action.text().rstrip("…"))
+        made.setIconSize(QSize(16, 16))
+        made.setIcon(action.icon())
+        made.setCheckable(action.isCheckable())
+        made.setFixedHeight(30)
+        if text:
+            made.setText(text)
+            made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+
+        # setDefaultAction would overwrite the text with the menu's at every change.
+        def follow() -> None:
+            made.setEnabled(action.isEnabled())
+            made.setChecked(action.isChecked())
+            made.setToolTip(action.toolTip())
+
+        follow()
+        action.changed.connect(follow)
+        made.clicked.connect(lambda: action.trigger())
+        self.add_widget(area, made)
+        return made
+
+    def add_view(self, title: str, tip: str) -> None:
+        tab = described(QToolButton(), f"{title} view", tip)
+        tab.setText(title)
+        tab.setCheckable(True)
+        tab.setAutoExclusive(True)
+        tab.clicked.connect(lambda: self._state.show_view(title))
+        self._tabs[title] = tab
+        self._switcher_row.addWidget(tab)
+        self._switcher.setVisible(len(self._tabs) > 1)
+        self._mark_view()
+
+    def _mark_view(self) -> None:
+        for title, tab in self._tabs.items():
+            tab.setChecked(title == self._state.view)

@@ -1,0 +1,273 @@
+"""A virtual list: rows are described on demand, so a million cost no more than a screenful."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QPoint,
+    QRect,
+    QRectF,
+    QSize,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
+
+from boxview.ui import theme
+from boxview.ui.faults import contained
+from boxview.ui.icons import paint_icon, paint_swatch
+from boxview.ui.text import tooltip
+
+Index = QModelIndex | QPersistentModelIndex
+
+_HEIGHT = 24
+_MARGIN = 12
+_BAR_WIDTH = 64
+_SWITCH_WIDTH = 34
+_TAG_WIDTH = 56
+_LEFT = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
+
+
+@dataclass(frozen=True)
+class Mark:
+    icon: str  # a Phosphor name; "" keeps the place free
+    colour: str = "muted"  # of the theme
+    tip: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """From left to right: mark, key, swatch, text, note, tag, count, bar, switch."""
+
+    text: str
+    note: str = ""
+    _: KW_ONLY
+    count: str = ""
+    tag: str = ""  # a short word, in a column of its own
+    mark: Mark | None = None
+    key: str | None = None  # "" keeps the place free
+    swatch: QColor | None = None
+    bar: float | None = None  # from 0 to 1
+    switch: Mark | None = None  # a click on it emits switched
+    selected: bool = False
+    dim: bool = False
+    tip: str | Callable[[], str] = ""  # a function, if it is slow to make
+
+
+class RowList(QTableView):
+    """Keeps no selection: its owner answers picked by changing what describe returns."""
+
+    picked = Signal(int, object)  # the row and the keyboard modifiers
+    opened = Signal(int)  # by double click or Enter
+    switched = Signal(int)
+    menu_requested = Signal(int, QPoint)
+
+    def __init__(self, name: str, describe: Callable[[int], Row], empty_text: str = "") -> None:
+        super().__init__()
+        self.empty_text = empty_text
+        self.opens_on_click = False
+        self._rows = _Model(self, describe)
+        self.setAccessibleName(name)
+        self.setModel(self._rows)
+        self.setItemDelegate(_Delegate(self, describe))
+        self.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setShowGrid(False)
+        self.setTabKeyNavigation(False)
+        self.setProperty("look", "rows")
+        self.horizontalHeader().hide()
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setMinimumSectionSize(_HEIGHT)
+        self.verticalHeader().setDefaultSectionSize(_HEIGHT)
+
+    def show_rows(self, count: int) -> None:
+        """Repaint, with this many rows."""
+        self._rows.resize(count)
+        self.viewport().update()
+
+    def set_current(self, row: int | None) -> None:
+        """Scroll to a row, and let the arrow keys go on from it."""
+        self.setCurrentIndex(QModelIndex() if row is None else self._rows.index(row))
+        self.viewport().update()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(120, _HEIGHT)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        row = self.rowAt(int(event.position().y()))
+        if row < 0 or event.button() != Qt.MouseButton.LeftButton:
+            return
+        if self._on_switch(row, event):
+            self.switched.emit(row)
+        elif self.opens_on_click:
+            self.opened.emit(row)
+        else:
+            self.set_current(row)
+            self.picked.emit(row, event.modifiers())
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        row = self.rowAt(int(event.position().y()))
+        if row < 0 or event.button() != Qt.MouseButton.LeftButton or self.opens_on_click:
+            return
+        (self.switched if self._on_switch(row, event) else self.opened).emit(row)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        event.accept()  # Qt would drag the current row along, unknown to the owner
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        before = self.currentIndex().row()
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and before >= 0:
+            self.opened.emit(before)
+            return
+        super().keyPressEvent(event)
+        if (row := self.currentIndex().row()) not in (before, -1):
+            self.picked.emit(row, event.modifiers())
+
+    def keyboardSearch(self, search: str) -> None:
+        """Letters are shortcuts here, and searching would describe every row."""
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        row = self.rowAt(event.pos().y()) if by_mouse else self.currentIndex().row()
+        if row >= 0:
+            self.menu_requested.emit(row, event.globalPos())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self._rows.count:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(theme.colour("muted"))
+                area = self.viewport().rect().adjusted(_MARGIN, 4, -_MARGIN, 0)
+                painter.drawText(area, Qt.TextFlag.TextWordWrap, self.empty_text)
+
+    def _on_switch(self, row: int, event: QMouseEvent) -> bool:
+        at_end = event.position().x() > self.viewport().width() - _SWITCH_WIDTH
+        return at_end and self._rows.describe(row).switch is not None
+
+
+class _Model(QAbstractListModel):
+    def __init__(self, parent: QWidget, describe: Callable[[int], Row]) -> None:
+        super().__init__(parent)
+        self.describe = describe
+        self.count = 0
+
+    def resize(self, count: int) -> None:
+        if count != self.count:
+            self.beginResetModel()
+            self.count = count
+            self.endResetModel()
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return self.count
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role == Qt.ItemDataRole.AccessibleTextRole:
+            row = self.describe(index.row())
+            return " ".join(filter(None, (row.text, row.note, row.tag, row.count)))
+        if role == Qt.ItemDataRole.ToolTipRole:
+            row = self.describe(index.row())
+            tip = row.tip() if callable(row.tip) else row.tip or row.text
+            tips = [tip, *(mark.tip for mark in (row.mark, row.switch) if mark)]
+            return tooltip("\n".join(filter(None, tips)))
+        return None
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, parent: QWidget, describe: Callable[[int], Row]) -> None:
+        super().__init__(parent)
+        self._describe = describe
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        painter.save()
+        with contained():
+            self._paint_row(painter, option, self._describe(index.row()))
+        painter.restore()
+
+    def _paint_row(self, painter: QPainter, option: QStyleOptionViewItem, row: Row) -> None:
+        if row.selected:
+            painter.fillRect(option.rect, theme.colour("selected"))
+        if option.state & QStyle.StateFlag.State_HasFocus:
+            edge = QRect(option.rect.topLeft(), QSize(2, option.rect.height()))
+            painter.fillRect(edge, theme.colour("accent"))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setOpacity(0.45 if row.dim else 1)
+        free = option.rect.adjusted(_MARGIN, 0, -_MARGIN, 0)
+        _paint_start(painter, free, row)
+        _paint_end(painter, free, row)
+        _paint_text(painter, free, row)
+
+
+def _paint_start(painter: QPainter, free: QRect, row: Row) -> None:
+    if row.mark is not None:
+        _paint_mark(painter, free.left(), free, row.mark)
+        free.adjust(20, 0, 0, 0)
+    if row.key is not None:
+        if row.key:
+            cap = QRectF(free.left() + 0.5, free.top() + 3.5, 16, 17)
+            painter.setPen(theme.colour("border"))
+            painter.drawRoundedRect(cap, 4, 4)
+            painter.setPen(theme.colour("muted"))
+            painter.drawText(cap, Qt.AlignmentFlag.AlignCenter, row.key)
+        free.adjust(24, 0, 0, 0)
+    if row.swatch is not None:
+        paint_swatch(painter, QPoint(free.left() + 5, free.center().y()), row.swatch)
+        free.adjust(19, 0, 0, 0)
+
+
+def _paint_end(painter: QPainter, free: QRect, row: Row) -> None:
+    if row.switch is not None:
+        _paint_mark(painter, free.right() - 14, free, row.switch)
+        free.adjust(0, 0, -24, 0)
+    if row.bar is not None:
+        if row.bar > 0:
+            length = max(row.bar * _BAR_WIDTH, 4)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(row.swatch or theme.colour("accent"))
+            bar = QRectF(free.right() - _BAR_WIDTH, free.center().y() - 1, length, 4)
+            painter.drawRoundedRect(bar, 2, 2)
+        free.adjust(0, 0, -_BAR_WIDTH - 8, 0)
+    if row.count:
+        painter.setPen(theme.colour("muted"))
+        painter.drawText(free, _LEFT | Qt.AlignmentFlag.AlignRight, row.count)
+        free.adjust(0, 0, -max(painter.fontMetrics().horizontalAdvance(row.count), 17) - 7, 0)
+    if row.tag:
+        painter.save()
+        font = painter.font()
+        font.setPixelSize(11)
+        painter.setFont(font)
+        tag = painter.fontMetrics().elidedText(row.tag, Qt.TextElideMode.ElideRight, _TAG_WIDTH)
+        painter.drawText(free, _LEFT | Qt.AlignmentFlag.AlignRight, tag)
+        free.adjust(0, 0, -painter.fontMetrics().horizontalAdvance(tag) - 6, 0)
+        painter.restore()
+
+
+def _paint_text(painter: QPainter, free: QRect, row: Row) -> None:
+    metrics, elide = painter.fontMetrics(), Qt.TextElideMode.ElideMiddle
+    note_room = min(metrics.horizontalAdvance(row.note) + 10, free.width() // 3) if row.note else 0
+    text = metrics.elidedText(row.text, elide, free.width() - note_room)
+    painter.setPen(theme.colour("text"))
+    painter.drawText(free, _LEFT, text)
+    free.adjust(metrics.horizontalAdvance(text) + 8, 0, 0, 0)
+    painter.setPen(theme.colour("muted"))
+    painter.drawText(free, _LEFT, metrics.elidedText(row.note, elide, free.width()))
+
+
+def _paint_mark(painter: QPainter, left: int, line: QRect, mark: Mark) -> None:
+    if mark.icon:
+        area = QRect(left, line.top(), 15, line.height())
+        paint_icon(painter, area, mark.icon, theme.colour(mark.colour))

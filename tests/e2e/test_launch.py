@@ -1,0 +1,59 @@
+"""The boxview command in a process of its own, with no display."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from tests.samples import make_voc, tree, write
+
+only_linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11")
+
+
+def run(*arguments, **variables):
+    displays = ("DISPLAY", "WAYLAND_DISPLAY", "XDG_SESSION_TYPE", "QT_QPA_PLATFORM")
+    environment = {name: value for name, value in os.environ.items() if name not in displays}
+    command = [sys.executable, "-m", "boxview", *map(str, arguments)]
+    return subprocess.run(
+        command, env={**environment, **variables}, capture_output=True, text=True, timeout=60
+    )
+
+
+def test_a_screenshot_shows_the_picture_and_leaves_no_trace(tmp_path, home):
+    before = tree(make_voc(tmp_path / "set"))
+    result = run(tmp_path / "set", "--screenshot", tmp_path / "shot.png")
+    assert (result.returncode, result.stderr) == (0, "")
+    with Image.open(tmp_path / "shot.png") as shot:
+        shown = shot.convert("RGB").getpixel((300, 600))
+    with Image.open(tmp_path / "set/JPEGImages/a1.jpg") as original:
+        assert shown == original.getpixel((5, 5))
+    assert tree(tmp_path / "set") == before
+    assert not (home / "window.json").exists()
+
+
+def test_a_screenshot_of_no_dataset_fails(tmp_path):
+    result = run(tmp_path, "--screenshot", tmp_path / "shot.png")
+    assert result.returncode == 2
+    assert str(tmp_path) in result.stderr
+    assert not (tmp_path / "shot.png").exists()
+
+
+@only_linux
+@pytest.mark.parametrize("variables", [{}, {"QT_QPA_PLATFORM": "no-such-platform"}])
+def test_no_display_names_the_cure(variables):
+    result = run("--demo", **variables)
+    assert result.returncode == 2
+    assert "--screenshot" in result.stderr
+
+
+@only_linux
+@pytest.mark.parametrize(
+    ("library", "package"), [("libxcb-cursor.so.0", "libxcb-cursor0"), ("libEGL.so.1", "libegl1")]
+)
+def test_a_missing_library_names_its_package(tmp_path, library, package):
+    write(tmp_path / library, "")
+    result = run("--demo", QT_QPA_PLATFORM="xcb", LD_LIBRARY_PATH=str(tmp_path))
+    assert result.returncode == 2
+    assert package in result.stderr

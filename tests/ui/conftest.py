@@ -1,0 +1,3 @@
+from tests.ui.driver import launch
+
+__all__ = ["launch"]

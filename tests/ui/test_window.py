@@ -1,0 +1,221 @@
+import threading
+
+import numpy as np
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QWidget
+
+from boxview.document import loading
+from boxview.formats import registry
+from boxview.ui import opener, theme
+from boxview.ui.actions import Action
+from boxview.ui.features import FEATURES
+from tests.samples import make_coco, make_voc, make_yolo, tree, write
+from tests.ui.driver import LEFT, PLAIN, SHIFT
+
+
+def test_the_lists_show_the_dataset_and_lead_to_it(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    assert user.listed("Images") == [
+        "a1.jpg train 2",
+        "a2.jpg train 1",
+        "a10.jpg train 0",
+        "b1.jpg val 3",
+    ]
+    user.pick("Images", 3)
+    assert user.listed("Boxes") == ["car 200 × 120", "car 40 × 40", "person 60 × 180"]
+    user.pick("Boxes", 0)
+    user.pick("Boxes", 1, modifiers=SHIFT)
+    user.keys("2")
+    assert user.listed("Classes") == ["car 1", "bus 3", "person 2"]
+    assert user.listed("Images")[3] == "b1.jpg • val 3"
+
+
+def test_a_filter_narrows_the_list_and_navigation_and_dims_boxes(launch, tmp_path):
+    user = launch(make_yolo(tmp_path)).actual_size()
+    bright = user.colour_at((100, 150))
+    user.state.set_filter(np.array([True, False, False, True]), user.state.data.boxes.label == 1)
+    assert user.colour_at((100, 150)) != bright
+    user.keys("D", "Ctrl+A", "Ctrl+D")
+    assert (user.image_name(), len(user.listed("Images"))) == ("b1.jpg", 2)
+    assert user.state.matches(user.state.selection).all()
+    user.state.set_split(0)
+    assert user.listed("Images") == ["a1.jpg 2"]
+
+
+def test_leaving_unsaved_work_asks_first(launch, tmp_path):
+    before = tree(make_yolo(tmp_path))
+    user = launch(tmp_path)
+    user.keys("Tab", "Del", "Ctrl+Q", "Esc")
+    assert user.window.isVisible() and user.state.document.modified
+    user.keys("Ctrl+W")
+    user.push("Discard")
+    assert (user.state.document, tree(tmp_path)) == (None, before)
+    user.pick("Recent datasets", 0)
+    user.keys("Tab", "Del", "Ctrl+Q", "Return")
+    assert not user.window.isVisible()
+    assert (tmp_path / "labels/train/a1.txt").read_text().count("\n") == 1
+
+
+def test_a_failed_save_keeps_the_window_and_the_edits(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    user.keys("Tab", "Del")
+    theirs = write(tmp_path / "labels/train/a1.txt", "2 0.5 0.5 0.1 0.1\n")
+    user.keys("Ctrl+Q", "Return")
+    assert user.window.isVisible() and user.state.document.modified and user.state.editable
+    assert "a1.txt" in user.notices()
+    assert theirs.read_text() == "2 0.5 0.5 0.1 0.1\n"
+
+
+def test_a_save_blocks_edits_and_closing_waits_for_it(launch, tmp_path, monkeypatch):
+    user = launch(make_yolo(tmp_path))
+    user.keys("Tab", "Del")
+    storage, gate = user.state.document.storage, threading.Event()
+    save = storage.save
+    monkeypatch.setattr(storage, "save", lambda progress: gate.wait(10) and save(progress))
+    user.window.saver.save()
+    assert not user.state.edit("delete", lambda editor: editor.remove(1))
+    assert not user.window.close()
+    gate.set()
+    user.wait()
+    assert not user.window.isVisible()
+    assert (tmp_path / "labels/train/a1.txt").read_text().count("\n") == 1
+
+
+def test_a_failed_load_keeps_what_was_open(launch, tmp_path):
+    user = launch(make_yolo(tmp_path / "good"))
+    document = user.state.document
+    (tmp_path / "empty").mkdir()
+    user.open(tmp_path / "empty")
+    assert user.state.document is document and user.state.editable
+    assert "empty" in user.notices()
+
+
+def test_a_preview_is_not_editable_and_cancelling_goes_back(launch, tmp_path, monkeypatch):
+    user = launch(make_voc(tmp_path / "first"))
+    first = user.state.document
+
+    def endless(path, options, progress, on_preview, remembered):
+        on_preview(loading.load(path))
+        while True:
+            progress.report("Reading", 1, 2)
+            threading.Event().wait(0.005)
+
+    monkeypatch.setattr(opener, "load", endless)
+    user.window.opener.open(str(make_yolo(tmp_path / "big")))
+    user.qtbot.waitUntil(lambda: user.state.document is not first)
+    assert len(user.boxes()) == 2 and not user.state.editable
+    cancel = user.window.status.findChild(QAbstractButton)
+    user.qtbot.waitUntil(cancel.isVisible)
+    user.press_on(cancel)
+    assert user.state.document is first and user.state.editable
+    user.window.opener.open(str(tmp_path / "big"))
+    assert user.window.close()
+
+
+def test_two_datasets_in_one_folder_are_a_choice(launch, tmp_path):
+    make_voc(tmp_path / "one")
+    make_coco(tmp_path / "two")
+    user = launch(tmp_path)
+    assert len(user.listed("Which dataset?")) == 2
+    user.keys("Down", "Return")
+    assert user.state.document.format in registry.FORMATS
+
+
+def test_bad_rows_and_broken_images_are_listed_and_keep_their_boxes(launch, tmp_path):
+    make_yolo(tmp_path)
+    write(tmp_path / "labels/val/b1.txt", "0 0.5 0.5 0.2 0.2\n0 oops\n")
+    write(tmp_path / "images/train/a2.jpg", b"no picture")
+    user = launch(tmp_path)
+    (place,) = (i for i, text in enumerate(user.listed("Problems")) if "b1.txt · line 2" in text)
+    user.pick("Problems", place)
+    assert (user.image_name(), len(user.boxes())) == ("b1.jpg", 1)
+    user.pick("Images", 1)
+    assert "damaged" in user.window.pictures.current().failure
+    assert len(user.boxes()) == 1
+
+
+def test_layout_scheme_and_last_image_are_remembered(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    user.window.workspace.moveSplitter(180, 1)
+    user.window.action_table["scheme_dark"].trigger()
+    user.keys("D", "Ctrl+Q")
+    theme.apply("light")
+    user = launch()
+    user.pick("Recent datasets", 0)
+    assert (user.image_name(), theme.current()) == ("a2.jpg", theme.DARK)
+    assert user.window.workspace.sizes()[0] < 220
+
+
+def test_damaged_settings_are_ignored_and_newer_ones_kept(launch, home, tmp_path):
+    write(home / "window.json", '{"version": 1, "recent": [3, {}], "panel_sizes": {"across": 1}}')
+    user = launch(make_yolo(tmp_path))
+    newer = write(home / "window.json", '{"version": 99}')
+    user.keys("Ctrl+Q")
+    assert newer.read_text() == '{"version": 99}'
+
+
+def test_dropping_a_file_opens_its_dataset_there(launch, tmp_path):
+    user, data = launch(), QMimeData()
+    data.setUrls([QUrl.fromLocalFile(make_yolo(tmp_path) / "images/val/b1.jpg")])
+    rest = Qt.DropAction.CopyAction, data, LEFT, PLAIN
+    QApplication.sendEvent(user.window, QDragEnterEvent(QPointF(9, 9), *rest))
+    QApplication.sendEvent(user.window, QDropEvent(QPointF(9, 9), *rest))
+    user.wait()
+    assert user.image_name() == "b1.jpg"
+
+
+def test_odd_class_names_show_as_typed_and_never_widen_the_window(launch, tmp_path):
+    user = launch(make_voc(tmp_path, classes=["&lt;b&gt;x&lt;/b&gt;", "a&amp;b", "猫" * 200]))
+    button = user.find(QAbstractButton, "Class")
+    for key, name, shown in (("D", "猫" * 200, "猫"), ("A", "<b>x</b>", "<b>x</b>")):
+        user.keys(key, "Tab")
+        assert button.text().startswith(shown)
+        assert QTextDocumentFragment.fromHtml(button.toolTip()).toPlainText().startswith(name)
+        least = user.window.minimumSizeHint()
+        assert least.width() < 1200 and least.height() < 700
+    user.keys("Tab")
+    assert button.text() == "a&&b ▾"
+
+
+def test_controls_are_described_and_keys_are_unique_and_listed(launch, tmp_path):
+    user = launch(make_voc(tmp_path))
+    user.keys("Ctrl+Shift+E")
+    for control in user.window.findChildren(QWidget):
+        internal = control.objectName().startswith("qt_")
+        if (
+            isinstance(control, QAbstractButton | QLineEdit)
+            and control.isVisible()
+            and not internal
+        ):
+            assert control.toolTip() and control.accessibleName()
+    keys = [key for action in user.window.action_table for key in action.keys]
+    assert len(keys) == len(set(keys))
+    user.keys("Esc", "?")
+    assert {"W, R", "Draw a box", "1–9"} <= {x.text() for x in user.dialog().findChildren(QLabel)}
+
+
+def test_a_fault_while_painting_is_reported_and_survived(launch, tmp_path, qtbot):
+    user = launch(make_yolo(tmp_path))
+    user.state.image_markers.append(lambda image: 1 / 0)
+    user.canvas.add_layer(lambda painter, view: [][0])
+    with qtbot.captureExceptions() as faults:
+        user.keys("Tab", "Del", "Ctrl+S")
+    assert {kind for kind, _, _ in faults} == {ZeroDivisionError, IndexError}
+    assert (tmp_path / "labels/train/a1.txt").read_text().count("\n") == 1
+
+
+def test_a_feature_adds_a_view_an_action_and_a_layer(launch, tmp_path):
+    wall = QLabel("wall")
+
+    def feature(window):
+        window.add_view("Wall", wall, "A second view", "Esc goes back")
+        window.canvas.add_layer(lambda painter, _: painter.fillRect(painter.viewport(), "#ff0000"))
+        show = Action("wall", "Wall", lambda: window.state.show_view("Wall"), "View", keys=("F12",))
+        window.action_table.add(show)
+
+    user = launch(make_yolo(tmp_path), features=(*FEATURES, feature))
+    user.keys("F12")
+    assert wall.isVisible() and user.window.status.message.text() == "Esc goes back"
+    user.push("Image view")
+    assert user.colour_at((20, 20)) == (255, 0, 0)
