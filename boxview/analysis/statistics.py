@@ -18,8 +18,9 @@ from boxview.model.images import ImageFlag
 
 HEAT_CELLS = 25  # along each side; odd, so that centred boxes fall into one cell
 
-_SIZE_STEPS = (4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)
-_ASPECT_STEPS = (0.125, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9, 1.1, 1.4, 2, 2.5, 3.3, 5, 8)
+# Evenly spaced on a log scale, as uneven ranges would show peaks that are not there.
+_SIZE_STEPS = (4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128, 180, 256, 360, 512, 720, 1024, 1450, 2048)
+_ASPECT_STEPS = (0.11, 0.16, 0.22, 0.3, 0.43, 0.6, 0.85, 1.2, 1.7, 2.3, 3.3, 4.6, 6.4, 9)
 _COUNT_STEPS = (*range(1, 11), 12, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500, 1000)
 _MOST_SINGLE_COUNTS = 30  # up to here, each number of boxes has a bar of its own
 _MOST_IMAGE_SIZES = 12
