@@ -131,6 +131,7 @@ class Opener(QObject):
     def _preview(self, progress: Progress, document: Document) -> None:
         if self._load is not None and self._load.task.progress is progress:
             self._state.set_document(document)
+            self._notices.post("preview", "These are the first images. The rest is still loading.")
 
     def _arrive(self, document: Document) -> None:
         assert self._load is not None

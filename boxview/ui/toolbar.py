@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Literal
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
 from boxview.ui.state import State
 from boxview.ui.widgets.controls import described, row
 
 Area = Literal["file", "history", "tools", "middle", "end"]
+
+_BY_TAB = Qt.FocusPolicy.TabFocus
 
 
 class _Button(QToolButton):
@@ -24,6 +27,7 @@ class Toolbar(QFrame):
 
     def __init__(self, state: State) -> None:
         super().__init__()
+        self.setObjectName("toolbar")
         self._state = state
         self._areas = {area: row() for area in ("file", "history", "tools", "middle", "end")}
         self._tabs: dict[str, QToolButton] = {}
@@ -37,7 +41,6 @@ class Toolbar(QFrame):
         layout.addLayout(middle, 1)
         layout.addLayout(end)
         self.setLayout(layout)
-        self.setObjectName("toolbar")
         self._switcher.hide()
         state.view_changed.connect(self._mark_view)
 
@@ -78,6 +81,14 @@ class Toolbar(QFrame):
         self._switcher_row.addWidget(tab)
         self._switcher.setVisible(len(self._tabs) > 1)
         self._mark_view()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Let Tab go from left to right, in whatever order the features came."""
+        controls = [each for each in self.findChildren(QWidget) if each.focusPolicy() & _BY_TAB]
+        shown = [each for each in controls if each.isVisibleTo(self) and not each.isWindow()]
+        shown.sort(key=lambda each: each.mapTo(self, QPoint()).x())
+        for first, second in pairwise(shown):
+            self.setTabOrder(first, second)
 
     def _mark_view(self) -> None:
         for title, tab in self._tabs.items():

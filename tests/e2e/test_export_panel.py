@@ -50,7 +50,7 @@ def test_an_export_holds_the_boxes_with_unsaved_edits(launch, tmp_path, source, 
 def test_losses_ids_and_the_real_text_show_before_writing(launch, tmp_path):
     user = launch(make_coco(tmp_path / "in"))
     report = open_panel(user, format="yolo").report
-    assert "polygons (6)" in report.losses.toPlainText()
+    assert "Polygons (6)" in report.losses.toPlainText()
     assert user.listed("Class ids") == ["car 0", "bus 1", "person 2"]
     preview = report.preview.toPlainText()
     export(user, tmp_path / "out")

@@ -51,9 +51,19 @@ def paint_picture(painter: QPainter, view: Viewport, picture: Picture, tone: Ton
     painter.drawImage(target, part)
 
 
-def paint_placeholder(painter: QPainter, view: Viewport, text: str) -> None:
-    (frame,) = view.rects(np.array([[0, 0, *view.image_size]]))
-    painter.fillRect(frame, theme.colour("button"))
-    painter.setPen(theme.colour("muted"))
-    area = QRectF(0, 0, *view.size.tolist()).adjusted(40, 0, -40, 0)
-    painter.drawText(area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, text)
+def paint_placeholder(painter: QPainter, view: Viewport) -> None:
+    painter.fillRect(view.rects(np.array([[0, 0, *view.image_size]]))[0], theme.colour("button"))
+
+
+def paint_failure(painter: QPainter, view: Viewport, cause: str, path: str) -> None:
+    """Say why there is no picture, on a plate that boxes do not cover."""
+    area = QRectF(0, 0, *view.size.tolist()).adjusted(40, 0, -40, -34)
+    path = painter.fontMetrics().elidedText(path, Qt.TextElideMode.ElideMiddle, int(area.width()))
+    flags = Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom | Qt.TextFlag.TextWordWrap
+    plate = painter.boundingRect(area, flags, f"{cause}\n{path}").adjusted(-12, -7, 12, 7)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(theme.colour("border"))
+    painter.setBrush(theme.faded(theme.colour("panel"), 0.92))
+    painter.drawRoundedRect(plate, 6, 6)
+    painter.setPen(theme.colour("text"))
+    painter.drawText(area, flags, f"{cause}\n{path}")

@@ -22,12 +22,12 @@ from PySide6.QtWidgets import QWidget
 from boxview.model.arrays import Floats
 from boxview.ui import theme
 from boxview.ui.canvas import painting
-from boxview.ui.canvas.backdrop import Tone, paint_picture, paint_placeholder
+from boxview.ui.canvas.backdrop import Tone, paint_failure, paint_picture, paint_placeholder
 from boxview.ui.canvas.mouse import Mouse
 from boxview.ui.canvas.tools import Band, on_grid
 from boxview.ui.canvas.viewport import Viewport
 from boxview.ui.faults import contained
-from boxview.ui.pictures import Pictures
+from boxview.ui.pictures import Picture, Pictures
 from boxview.ui.state import State
 
 Layer = Callable[[QPainter, Viewport], None]
@@ -146,7 +146,8 @@ class Canvas(QWidget):
                 painter.setPen(theme.colour("muted"))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "There are no images.")
                 return pixmap
-            self._paint_backdrop(painter, state.data.images.paths[state.image])
+            picture = self._pictures.current()
+            self._paint_backdrop(painter, picture)
             painter.setFont(painting.tag_font(self.font()))
             for layer in self._layers:
                 painter.save()
@@ -155,12 +156,16 @@ class Canvas(QWidget):
                 painter.restore()
             rows = np.setdiff1d(state.visible_here(), state.selected_here(), assume_unique=True)
             painting.paint_boxes(painter, self.view, state, rows, self.shows_tags)
+            if picture is not None and picture.failure is not None:
+                painter.setFont(self.font())
+                paint_failure(
+                    painter, self.view, picture.failure, state.data.images.paths[state.image]
+                )
         return pixmap
 
-    def _paint_backdrop(self, painter: QPainter, path: str) -> None:
-        picture = self._pictures.current()
+    def _paint_backdrop(self, painter: QPainter, picture: Picture | None) -> None:
         if picture is None or picture.failure is not None:
-            paint_placeholder(painter, self.view, f"{picture.failure}\n{path}" if picture else "")
+            paint_placeholder(painter, self.view)
             return
         paint_picture(painter, self.view, picture, self.tone)
         shown_width = self.view.image_size[0] * self.view.scale * self.devicePixelRatioF()

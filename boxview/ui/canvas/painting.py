@@ -11,12 +11,12 @@ from boxview.ui import theme
 from boxview.ui.canvas.geometry import HANDLES, handle_point
 from boxview.ui.canvas.viewport import Viewport
 from boxview.ui.state import State
-from boxview.ui.text import shortened
 from boxview.ui.theme import faded
 
 _MOST_THICK = 200  # more boxes than this get hairlines
 _MOST_TAGS = 80
 _TAG_HEIGHT = 17
+_WIDEST_NAME = 150
 _HANDLE_SIDE = 8
 _DIMMED = 0.3
 _INK = "#14161a"
@@ -35,9 +35,11 @@ def paint_boxes(painter: QPainter, view: Viewport, state: State, rows: Ints, tag
         return
     taken: list[QRectF] = []
     for row, rect in zip(rows.tolist(), view.rects(boxes.edges[rows]), strict=True):
-        text = _tag_text(state, row)
+        text = _tag_text(painter, state, row)
         tag = _tag_rect(painter, view, rect, text)
-        if tag.width() <= rect.width() * 1.5 and not any(map(tag.intersects, taken)):
+        if tag.width() <= 1.5 * max(rect.width(), rect.height()) and not any(
+            map(tag.intersects, taken)
+        ):
             taken.append(tag)
             _paint_tag(painter, tag, text, state.colour_of(int(boxes.label[row])))
 
@@ -79,7 +81,7 @@ def paint_selection(painter: QPainter, view: Viewport, state: State, rows: Ints)
 
 def paint_tag(painter: QPainter, view: Viewport, state: State, row: int, edges: Floats) -> None:
     if view.in_sight(edges[None])[0]:
-        text = _tag_text(state, row)
+        text = _tag_text(painter, state, row)
         tag = _tag_rect(painter, view, view.rects(edges[None])[0], text)
         _paint_tag(painter, tag, text, state.colour_of(int(state.data.boxes.label[row])))
 
@@ -119,8 +121,9 @@ def _pen(colour: QColor, width: float) -> QPen:
     return pen
 
 
-def _tag_text(state: State, row: int) -> str:
-    name, score = shortened(state.data.label_of(row), 32), state.data.boxes.score[row]
+def _tag_text(painter: QPainter, state: State, row: int) -> str:
+    name, score = state.data.label_of(row), state.data.boxes.score[row]
+    name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
     return name if np.isnan(score) else f"{name} {score:.2f}"
 
 
@@ -132,7 +135,8 @@ def _tag_rect(painter: QPainter, view: Viewport, box: QRectF, text: str) -> QRec
 
 def _paint_tag(painter: QPainter, tag: QRectF, text: str, colour: QColor) -> None:
     painter.fillRect(tag, colour)
-    painter.setPen(QColor(_INK if colour.lightnessF() > 0.3 else "white"))
+    luma = 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF()
+    painter.setPen(QColor(_INK if luma > 0.5 else "white"))
     painter.drawText(tag, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)
 
 

@@ -7,12 +7,22 @@ from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QToolButton, QWidget
 
+from boxview.ui.icons import icon
 from boxview.ui.widgets.controls import button, column, label, row
 from boxview.ui.widgets.rows import Row, RowList
 
 MARGINS = (20, 18, 20, 16)
+# Where the system has no file dialog of its own, Qt's has black icons, even on a dark window.
+_FILE_DIALOG_ICONS = {
+    "backButton": "arrow-left",
+    "forwardButton": "arrow-right",
+    "toParentButton": "arrow-up",
+    "newFolderButton": "folder-plus",
+    "listModeButton": "squares-four",
+    "detailModeButton": "list",
+}
 
 
 @dataclass(frozen=True)
@@ -73,21 +83,26 @@ def choose(parent: QWidget, title: str, text: str, options: Sequence[Option], ve
     def describe(index: int) -> Row:
         option = options[index]
         chosen = index == choices.currentIndex().row()
-        tip = f"{option.title}\n{option.detail}".strip()
-        return Row(option.title, option.detail, selected=chosen, tip=tip)
+        return Row(option.title, selected=chosen)
 
     def run() -> None:
         options[choices.currentIndex().row()].run()
 
+    detail = label(options[0].detail, "muted", wrap=True)
     choices = RowList(title, describe)
+    choices.setProperty("look", "framed")
+    choices.picked.connect(lambda index: detail.setText(options[index].detail))
     choices.show_rows(len(options))
     choices.set_current(0)
     choices.setFixedHeight(choices.rowHeight(0) * min(len(options), 12) + 2)
     choices.opened.connect(lambda _: dialog.finish(run))
     buttons = row(None, dialog.cancel_button(), dialog.answer_button(Answer(verb, run, "primary")))
     texts = label(title, "title"), label(text, wrap=True)
-    dialog.setLayout(column(*texts, choices, None, buttons, margins=MARGINS, gap=12))
-    dialog.setMinimumWidth(640 if any(option.detail for option in options) else 460)
+    dialog.setLayout(column(*texts, choices, detail, None, buttons, margins=MARGINS, gap=12))
+    dialog.setMinimumWidth(480)
+    detail.setAlignment(Qt.AlignmentFlag.AlignTop)
+    detail.setMinimumHeight(4 * detail.fontMetrics().lineSpacing())
+    detail.setVisible(any(option.detail for option in options))
     choices.setFocus()
     dialog.open()
 
@@ -98,5 +113,9 @@ def choose_path(
     dialog = QFileDialog(parent, title, start)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setFileMode(mode)
+    dialog.resize(820, 520)
+    for name, glyph in _FILE_DIALOG_ICONS.items():
+        if (control := dialog.findChild(QToolButton, name)) is not None:
+            control.setIcon(icon(glyph))
     dialog.accepted.connect(lambda: then(dialog.selectedFiles()[0]))
     dialog.open()

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import html
 from dataclasses import dataclass
+from typing import TypeVar
 
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
 
 from boxview.document.export import ExportPlan
+from boxview.formats.output import Loss
 from boxview.model.errors import counted
 from boxview.ui import theme
 from boxview.ui.text import shortened
 from boxview.ui.widgets.controls import ElidedLabel, column, described, label, row, set_look
 from boxview.ui.widgets.rows import Row, RowList
+
+TextBox = TypeVar("TextBox", QPlainTextEdit, QTextEdit)
 
 _LONGEST_PREVIEW = 20_000
 
@@ -45,9 +50,13 @@ class ExportReport(QWidget):
         self._class_ids: list[tuple[str, int | None]] = []
         self.summary = label(look="strong", wrap=True)
         self._loss_heading = label(look="heading")
-        self.losses = _text_box("Losses", "What the format cannot carry, and what is done about it")
+        self.losses = _read_only(
+            QTextEdit(), "Losses", "What the format cannot carry, and what is done about it"
+        )
         self._preview_heading = ElidedLabel("heading")
-        self.preview = _text_box("Preview", "The text that will be written for this image")
+        self.preview = _read_only(
+            QPlainTextEdit(), "Preview", "The text that will be written for this image"
+        )
         self.preview.setFont(theme.fixed_font())
         self.preview.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.preview.setTabStopDistance(self.preview.fontMetrics().horizontalAdvance("  "))
@@ -70,7 +79,7 @@ class ExportReport(QWidget):
     def show_forecast(self, forecast: Forecast) -> None:
         plan, heading = forecast.plan, f"Preview of {forecast.image_name}"
         self._show(forecast.summary, "strong", plan.output.class_ids, heading, forecast.text)
-        self._show_losses([f"• {loss}" for loss in plan.losses], "Nothing: all is carried over.")
+        self._show_losses(plan.losses, "Nothing: all is carried over.")
 
     def _show(
         self, summary: str, look: str, ids: list[tuple[str, int | None]], heading: str, text: str
@@ -82,18 +91,27 @@ class ExportReport(QWidget):
         self._preview_heading.setText(heading)
         self.preview.setPlainText(text)
 
-    def _show_losses(self, lines: list[str], otherwise: str) -> None:
-        self._loss_heading.setText("Lost or changed" + f" ({len(lines)})" * bool(lines))
-        set_look(self._loss_heading, "warning" if lines else "heading")
-        self.losses.setPlainText("\n".join(lines) or otherwise)
+    def _show_losses(self, losses: list[Loss], otherwise: str) -> None:
+        self._loss_heading.setText("Lost or changed" + f" ({len(losses)})" * bool(losses))
+        set_look(self._loss_heading, "warning" if losses else "heading")
+        self.losses.setHtml("".join(map(_loss_html, losses)) or otherwise)
 
     def _describe_class(self, index: int) -> Row:
         name, number = self._class_ids[index]
         return Row(name, count="by name" if number is None else str(number))
 
 
-def _text_box(name: str, tip: str) -> QPlainTextEdit:
-    box = described(QPlainTextEdit(), name, tip)
+def _loss_html(loss: Loss) -> str:
+    title = html.escape(f"{loss.what[:1].upper()}{loss.what[1:]} ({loss.count:,})")
+    example = "".join(f" · as in {shortened(name, 30)}" for name in loss.examples[:1])
+    return (
+        f"<p style='margin:0 0 5px 0'><b>{title}:</b> {html.escape(loss.action)}"
+        f"<span style='color:{theme.current().muted}'>{html.escape(example)}</span></p>"
+    )
+
+
+def _read_only(box: TextBox, name: str, tip: str) -> TextBox:
+    described(box, name, tip)
     box.setReadOnly(True)
     box.setTabChangesFocus(True)
     return box

@@ -79,6 +79,7 @@ class ReadingProblems(QObject):
             f"{name} · line {problem.line}" if problem.line else name,
             mark=Mark("warning-fill", problem.severity),
             selected=index == self._list.currentIndex().row(),
+            sentence=True,
             tip=str(problem),
         )
 

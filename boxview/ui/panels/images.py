@@ -44,7 +44,9 @@ class ImagePanel(Panel):
         count = len(state.shown_images)
         self.summary.setText(f"{count:,}" + f" of {len(images):,}" * (count < len(images)))
         self.splits.setVisible(any(images.split_names))
-        split = "all splits" if state.split is None else images.split_names[state.split]
+        self.splits.setEnabled(len(images.split_names) > 1)
+        names = images.split_names if state.split is None else [images.split_names[state.split]]
+        split = names[0] if len(names) == 1 else "all splits"
         self.splits.setText(caption(split or _NO_SPLIT, 12))
         self.list.show_rows(count)
         self._show_current()
@@ -73,7 +75,7 @@ class ImagePanel(Panel):
             mark=next(filter(None, marks), Mark("")),
             selected=image == state.image,
             dim=images.has(image, ImageFlag.MISSING),
-            tip=shown(images.paths[image], root) + "\nHas unsaved edits" * unsaved,
+            tip=lambda: shown(images.paths[image], root) + "\nHas unsaved edits" * unsaved,
         )
 
     def _go(self, place: int) -> None:

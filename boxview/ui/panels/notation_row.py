@@ -179,7 +179,9 @@ class NotationRow(QObject):
         self.show_box(self._edges)
         size = self._state.image_size
         if rejected:
-            self.said.emit("Those numbers give no box inside the image, so they were not used.")
+            self.said.emit(
+                "Those numbers give no box inside the image, so the last valid one stays."
+            )
         elif geometry.overshoot(self.notation.to_edges(typed, size), size) > 0.01:
             self.said.emit("Those numbers reach outside the image; typed edges stop at its border.")
 

@@ -35,6 +35,7 @@ class StartScreen(QWidget):
         icons = icon("folder-open", "#ffffff"), icon("file"), icon("play")
         for each, picture in zip(buttons, icons, strict=True):
             each.setIcon(picture)
+            each.setText(f" {each.text()}")  # Qt leaves no gap after the icon
             each.setMinimumHeight(36)
         self._heading = label("Recent", "heading")
         self._heading.setContentsMargins(12, 14, 0, 0)

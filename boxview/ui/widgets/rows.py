@@ -64,6 +64,7 @@ class Row:
     switch: Mark | None = None  # a click on it emits switched
     selected: bool = False
     dim: bool = False
+    sentence: bool = False  # too long a text loses its end, where a name loses its middle
     tip: str | Callable[[], str] = ""  # a function, if it is slow to make
 
 
@@ -103,7 +104,6 @@ class RowList(QTableView):
     def set_current(self, row: int | None) -> None:
         """Scroll to a row, and let the arrow keys go on from it."""
         self.setCurrentIndex(QModelIndex() if row is None else self._rows.index(row))
-        self.viewport().update()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(120, _HEIGHT)
@@ -259,7 +259,8 @@ def _paint_end(painter: QPainter, free: QRect, row: Row) -> None:
 def _paint_text(painter: QPainter, free: QRect, row: Row) -> None:
     metrics, elide = painter.fontMetrics(), Qt.TextElideMode.ElideMiddle
     note_room = min(metrics.horizontalAdvance(row.note) + 10, free.width() // 3) if row.note else 0
-    text = metrics.elidedText(row.text, elide, free.width() - note_room)
+    cut = Qt.TextElideMode.ElideRight if row.sentence else elide
+    text = metrics.elidedText(row.text, cut, free.width() - note_room)
     painter.setPen(theme.colour("text"))
     painter.drawText(free, _LEFT, text)
     free.adjust(metrics.horizontalAdvance(text) + 8, 0, 0, 0)
