@@ -56,13 +56,8 @@ class Storage:
 
     def unsaved_classes(self) -> list[int]:
         """Return the ids of the classes that were added, changed or removed."""
-        old, new = self.saved.classes.entries, self._editor.data.classes.entries
-        changed = []
-        for index in range(max(len(old), len(new))):
-            before, after = ([e for e in side[index : index + 1] if e.alive] for side in (old, new))
-            if before != after:
-                changed.append(index)
-        return changed
+        classes, saved = self._editor.data.classes, self.saved.classes
+        return [] if classes is saved else classes.changes_since(saved)
 
     @property
     def change_count(self) -> int:

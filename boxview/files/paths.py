@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Sequence
 
 _SEPARATORS = re.compile(r"[\\/]+")
 _PLAIN_NAME = re.compile(r"\w[\w .-]*")
@@ -32,6 +33,12 @@ def safe_name(written: str) -> str:
 
 def stem_of(name: str) -> str:
     return name.rpartition(".")[0] or name
+
+
+def shared_start(a: Sequence[object], b: Sequence[object]) -> int:
+    """Count the leading items that two sequences have in common."""
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
 
 
 def is_inside(path: str, folder: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from boxview.files.delta import Splice
+from boxview.files.paths import shared_start
 
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -64,8 +65,8 @@ class Text:
     def become(self, utf8: bytes) -> list[Splice]:
         """Return splices on the file that give it a new text, sparing the lines that stay."""
         old, new = self.utf8.splitlines(keepends=True), utf8.splitlines(keepends=True)
-        first = _shared_start(old, new)
-        last = _shared_start(old[first:][::-1], new[first:][::-1])
+        first = shared_start(old, new)
+        last = shared_start(old[first:][::-1], new[first:][::-1])
         start, end = sum(map(len, old[:first])), sum(map(len, old[: len(old) - last]))
         middle = b"".join(new[first : len(new) - last])
         return self.onto_file([Splice(start, end, middle)] if middle or end > start else [])
@@ -106,11 +107,6 @@ def decode_alone(raw: bytes, legacy: str | None = None) -> Text:
         from boxview.files.code_pages import guess_code_page
 
         return decode(raw, guess_code_page(raw))
-
-
-def _shared_start(a: list[bytes], b: list[bytes]) -> int:
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
 
 
 def _is_utf8(raw: bytes) -> bool:

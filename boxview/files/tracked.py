@@ -105,6 +105,13 @@ class TrackedFiles:
             return PlannedWrite(Write(path, expected, None), [])
         return PlannedWrite(Write(path, expected, delta.compose(so_far, splices)), way_back)
 
+    def saved_splices(self, path: str) -> list[Splice]:
+        """Return the splices that lead from the original to what was last saved."""
+        if not self._ways_back.get(path):
+            return []
+        with reader(path) as read:
+            return delta.invert(self._ways_back[path], read)
+
     def written(self, planned: PlannedWrite, stamp: Stamp | None) -> None:
         path = planned.write.path
         if stamp is None:

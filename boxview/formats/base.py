@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
@@ -45,7 +45,7 @@ class Layout:
     def recast(self, kind: type[AnyLayout], format_name: str) -> AnyLayout:
         """Return the same images as a layout of some format."""
         shared = {f.name for f in fields(self)} & {f.name for f in fields(kind)}
-        return kind(**{name: getattr(self, name) for name in shared} | {"format": format_name})
+        return replace(kind(**{name: getattr(self, name) for name in shared}), format=format_name)
 
     def holds(self, file: str) -> bool:
         """Tell whether an image or label file lies among this dataset's."""
@@ -93,11 +93,12 @@ class Edits:
     saved: Dataset  # as on disk
     current: Dataset
     images: Ints  # those with a box that differs between saved and current
+    only: bool = False  # a preview of these images, whatever else a save would change
 
     def images_with(self, class_ids: Sequence[int]) -> Ints:
         """Return the edited images, and those that hold a box of one of the classes."""
         boxes = self.current.boxes
-        if not len(class_ids):
+        if self.only or not len(class_ids):
             return self.images
         return np.union1d(self.images, boxes.image[boxes.alive & np.isin(boxes.label, class_ids)])
 

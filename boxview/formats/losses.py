@@ -40,7 +40,7 @@ def tidy_edges(job: ExportJob, *, clip: bool) -> tuple[Floats, list[Loss]]:
 
 
 def empty(edges: Floats) -> Mask:
-    result: Mask = (geometry.extents(edges) <= 0).any(axis=1)
+    result: Mask = geometry.extents(edges).min(axis=1) <= 0
     return result
 
 

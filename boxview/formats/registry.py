@@ -94,14 +94,17 @@ def _without_labels(place: Place, formats: list[Format], path: str) -> Layout:
     )
     images = "" if expects_labels or present else "; and plain images"
     raise BoxviewError(
-        f"No dataset in {options.labels or path}. boxview looked for {looked_for}{images}. {way_out}"
+        f"No dataset in {options.labels or path}. "
+        f"boxview looked for {looked_for}{images}. {way_out}"
     )
 
 
 def _unknown_label_files(place: Place) -> str | None:
     """Name a file that the user may have taken for the labels."""
-    files = (path for f in place.walk(place.regions) for path in f.paths("json", "xml"))
-    return next((shown(path, place.folder) for path in files), None)
+    files = (path for f in place.walk(place.regions) for path in f.paths("json", "xml", "txt"))
+    notes = ("readme", "license", "classes")
+    likely = (path for path in files if not os.path.basename(path).lower().startswith(notes))
+    return next((shown(path, place.folder) for path in likely), None)
 
 
 def _ambiguous(path: str, layouts: list[Layout]) -> AmbiguousDataset:

@@ -118,4 +118,4 @@ def _through_pillow(path: str) -> Header:
     with opened(path) as image:
         # Pillow turns TIFF upright by itself, and reports that size.
         value = 1 if image.format == "TIFF" else image.getexif().get(_ORIENTATION_TAG)
-        return image.width, image.height, value if value in range(1, 9) else 1
+        return image.width, image.height, value if value and value in range(1, 9) else 1

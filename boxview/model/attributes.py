@@ -33,6 +33,9 @@ class AttributePool:
             self._sets.append(dict(attributes))
         return self._ids[key]
 
+    def as_json(self, attribute_id: int) -> str:
+        return json.dumps(dict(self._sets[attribute_id]))
+
     def having(self, name: str) -> Mask:
         """Tell for each id whether the attribute is set; index it with the boxes' column."""
         return np.array([bool(attributes.get(name)) for attributes in self._sets])

@@ -120,6 +120,17 @@ class BoxTable:
             self._appended.setdefault(image, []).append(row)
         return np.arange(start, end)
 
+    def pad_like(self, longer: BoxTable, count: int) -> None:
+        """Grow to count rows by taking a later table's additions, as dead rows."""
+        for row in range(len(self), count):
+            self.append(BoxTable(longer.image[[row]], longer.edges[row], 0))
+            self.alive[row] = False
+
+    def retire(self, rows: Ints) -> None:
+        """Cut rows off from their file for good, as when that was replaced from outside."""
+        self.alive[rows] = False
+        self.record[rows] = -1
+
     def copy(self) -> BoxTable:
         """Return an independent table. Columns that no edit changes are shared."""
         twin = copy.copy(self)

@@ -61,6 +61,11 @@ class ClassTable:
         known = {self.entries[index].number: self.entries[index].name for index in self.order}
         return [known.get(number, str(number)) for number in range(max(known, default=-1) + 1)]
 
+    def changes_since(self, old: ClassTable) -> list[int]:
+        """Return the ids of the classes that were added, changed or removed."""
+        before, after = ({i: table[i] for i in table.order} for table in (old, self))
+        return sorted(i for i in before.keys() | after.keys() if before.get(i) != after.get(i))
+
     def added(self, name: str) -> ClassTable:
         """Return the table with one more class, whose id is the last."""
         number = self.entries[self.order[-1]].number + 1 if self.order else 0

@@ -42,7 +42,7 @@ def class_table(
     consistent = len(set(keys.values())) == len(keys)
     ordered = sorted(keys, key=lambda key: (key[1] < 0, keys[key] if consistent else 0))
     class_ids = {key: index for index, key in enumerate(ordered)}
-    labels = []
+    labels: list[Ints] = []
     for file, own, (codes, positions) in zip(files, file_keys, used, strict=True):
         file.class_codes = {class_ids[key]: code for code, key in own.items()}
         labels.append(np.array([class_ids[own[c]] for c in codes.tolist()], np.int32)[positions])

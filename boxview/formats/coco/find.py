@@ -151,7 +151,7 @@ def _layout(
         above = os.path.dirname(home)
         splits = [n for n in place.survey.folder(above).children if roles.split_in_name(n)]
         layout.folders = place.image_folders([os.path.join(above, n) for n in splits] or [home])
-    layout.unlisted = whole and is_inside(root, place.folder) or whole and home == place.folder
+    layout.unlisted = whole and (is_inside(root, place.folder) or home == place.folder)
     layout.image_folders = [folder.path for folder in layout.folders]
     files = some_of([shown(each.path, root) for each in chosen])
     layout.reasons.append(f"{files}: JSON with images and annotations.")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
-from boxview.files.paths import parts_of, safe_parts, stem_of
+from boxview.files.paths import parts_of, safe_parts, shared_start, stem_of
 from boxview.files.survey import Folder, kind_of
 from boxview.formats.discovery import roles
 from boxview.model.splits import split_role
@@ -56,11 +56,11 @@ class ImageFinder:
         found: dict[str, tuple[tuple[int, bool, bool, int], str]] = {}
         for name in whole:
             parts = parts_of(name) or [""]
-            options = self._homes.get(parts[-1]) or self._loose_homes.get(_loose(parts[-1]), ())
+            options = self._homes.get(parts[-1]) or self._loose_homes.get(_loose(parts[-1]), [])
             for folder_path, spelling in options:
                 chain = folder_path.split(os.sep)
-                ending = len(os.path.commonprefix([chain[::-1], parts[-2::-1]]))
-                nearness = len(os.path.commonprefix([chain, home.split(os.sep)]))
+                ending = shared_start(chain[::-1], parts[-2::-1])
+                nearness = shared_start(chain, home.split(os.sep))
                 rank = (
                     ending,
                     folder_path in preferred,

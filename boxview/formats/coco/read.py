@@ -233,9 +233,9 @@ def _link_images(
     met.records += np.array(records.image_records)[entries].tolist()
     met.codes += np.array(records.image_ids)[entries].tolist()
     by_code = dict(zip(records.image_ids, owners, strict=True))
-    for image in range(start, len(met.index)) if len(by_code) < len(owners) else ():
-        if by_code[met.codes[image]] != image:
-            met.locked[image] = (
+    for owner in range(start, len(met.index)) if len(by_code) < len(owners) else ():
+        if by_code[met.codes[owner]] != owner:
+            met.locked[owner] = (
                 f"This image shares its id with another in {file.path}, so its boxes would land "
                 "on that one. Export the dataset to COCO, which numbers them afresh."
             )

@@ -29,7 +29,7 @@ def is_box_outline(polygons: list[Floats], edges: Floats) -> bool:
         return False
     corners = edges[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 1, 2)
     slack = min(_CORNER_PIXELS, 0.01 + 0.02 * float(np.abs(geometry.extents(edges)).min()))
-    near = (np.abs(corners - polygons[0]) <= slack).all(axis=2)
+    near = np.abs(corners - polygons[0]).max(axis=2) <= slack
     return bool(near.any(axis=0).all() and near.any(axis=1).all())
 
 

@@ -53,7 +53,7 @@ class CocoSource(Source):
         self._new_image_ids: dict[int, int] = {}
 
     def label_file(self, image: int) -> str:
-        return self.parts[self.links.file[image]].path
+        return self.parts[int(self.links.file[image])].path
 
     def locate(self, row: int) -> tuple[int | None, str]:
         boxes = self.dataset.boxes

@@ -193,7 +193,7 @@ class _JsonWriter:
         own = dict(self.source.annotation_fields(job.data, rows.tolist())) if self.source else {}
         shapes = {} if self.source else job.shapes(rows[boxes.kind[rows] > 0].tolist())
         bbox = self.bbox[indices]
-        inverted = (geometry.extents(job.edges[indices]) < 0).any(axis=1).tolist()
+        inverted = (geometry.extents(job.edges[indices]).min(axis=1) < 0).tolist()
         records = []
         for index, row, position, label, attribute_id, box, area, score, swapped in zip(
             indices.tolist(),

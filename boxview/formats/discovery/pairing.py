@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from boxview.files.paths import stem_of
+from boxview.files.paths import shared_start, stem_of
 from boxview.files.survey import Folder
 from boxview.formats.discovery import roles
 
@@ -103,6 +103,17 @@ def pair(
     return chosen, rivals
 
 
+def with_equal_rivals(
+    groups: list[list[Match]], rivals: list[Match], top: str
+) -> tuple[list[list[Match]], list[Match]]:
+    """Make each rival a dataset of its own, where only chance would favour the chosen folders."""
+    chosen = [match for group in groups for match in group]
+    if any((m.certain and m.labels) or roles.has_role(m.folder, top, "labels") for m in chosen):
+        return groups, rivals
+    others = [[rival] for rival in rivals if rival.labels]
+    return [*groups, *others], [rival for rival in rivals if not rival.labels]
+
+
 def _expected(match: Match, top: str) -> bool:
     folder = match.folder
     if not roles.holds_photos(folder, top):
@@ -149,8 +160,7 @@ def _by_likeness(folder: Folder, images: Sequence[_Images]) -> list[_Images]:
     key = roles.mirror_key(folder.path)
 
     def likeness(each: _Images) -> tuple[int, int]:
-        ending = os.path.commonprefix([key[::-1], each.key[::-1]])
-        return -len(ending), -len(os.path.commonprefix([key, each.key]))
+        return -shared_start(key[::-1], each.key[::-1]), -shared_start(key, each.key)
 
     return sorted(images, key=likeness)
 
@@ -165,7 +175,7 @@ def _holds_labels(kind: LabelKind, match: Match, named: bool) -> bool:
         if verdict := kind.recognise(path):
             return True
         verdicts.add(verdict)
-    return verdicts == {None} and (bool(match.labels) or named)
+    return None in verdicts and False not in verdicts and (bool(match.labels) or named)
 
 
 def _adopt_orphans(kind: LabelKind, match: Match, images: Sequence[_Images]) -> None:

@@ -69,7 +69,7 @@ def mirror_key(path: str) -> tuple[str, ...]:
     return tuple(rest.casefold() for part in path.split(os.sep) if (rest := _words(part)[1]))
 
 
-def climb(path: str, roles: Iterable[Role] = ("images", "labels")) -> str:
+def climb(path: str, roles: tuple[Role, ...] = ("images", "labels")) -> str:
     """Go up past the folders that are only a split or one of the roles."""
     while (name := os.path.basename(path)) and (role_of(name) in roles or split_in_name(name)):
         path = os.path.dirname(path)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from boxview.files.paths import is_inside, parts_of, stem_of
+from boxview.files.paths import is_inside, parts_of, shared_start, stem_of
 from boxview.files.stamp import read_stamped
 from boxview.files.survey import kind_of
 from boxview.files.text import NotText, decode_alone
@@ -75,7 +75,7 @@ def assign_splits(
             # A split that has its own list does not get more images from a folder's name.
             if name and split_role(name) not in listed:
                 splits[index] = name
-    return splits, problems
+    return splits, list(dict.fromkeys(problems))
 
 
 def overlap(count: int, first: str, second: str, file: str) -> Problem:
@@ -132,6 +132,5 @@ class _Finder:
 
     def _likeness(self, index: int, parts: list[str], list_file: str) -> tuple[int, bool, int]:
         own = self._images[index].split(os.sep)
-        folders = os.path.commonprefix([own[-2::-1], parts[-2::-1]])
-        nearness = os.path.commonprefix([own, list_file.split(os.sep)])
-        return len(folders), own[-1] == parts[-1], len(nearness)
+        nearness = shared_start(own, list_file.split(os.sep))
+        return shared_start(own[-2::-1], parts[-2::-1]), own[-1] == parts[-1], nearness

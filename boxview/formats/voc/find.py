@@ -9,7 +9,7 @@ from boxview.files.paths import descend, is_inside, parts_of, shown, stem_of
 from boxview.files.stamp import read_stamped
 from boxview.files.text import NotText, decode_alone
 from boxview.formats.discovery import roles
-from boxview.formats.discovery.pairing import LabelKind, Match, pair
+from boxview.formats.discovery.pairing import LabelKind, Match, pair, with_equal_rivals
 from boxview.formats.discovery.place import Place
 from boxview.formats.discovery.split_lists import SplitSource, listed_lines
 from boxview.formats.name_lists import lists_in
@@ -47,10 +47,7 @@ def find_voc(place: Place) -> list[PairedLayout]:
         return []
     image_folders = place.image_folders()
     matches, rivals = pair(_XML, label_folders, image_folders, place.top)
-    groups = [matches] if matches else []
-    if not any(match.certain and match.labels for match in matches):
-        groups += [[rival] for rival in rivals if rival.labels]
-        rivals = [rival for rival in rivals if not rival.labels]
+    groups, rivals = with_equal_rivals([matches] if matches else [], rivals, place.top)
     layouts = []
     for group in groups:
         layout = PairedLayout("voc", root_of(group))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ from boxview.files.stamp import read_stamped
 from boxview.files.survey import kind_of
 from boxview.files.text import NotText, decode_alone
 from boxview.formats.discovery import roles
-from boxview.formats.discovery.pairing import LabelKind, Match, pair
+from boxview.formats.discovery.pairing import LabelKind, Match, pair, with_equal_rivals
 from boxview.formats.discovery.place import Place
 from boxview.formats.discovery.split_lists import SplitSource
 from boxview.formats.name_lists import BadNames, is_list_name, lists_in, peek_names
@@ -42,14 +43,20 @@ def _recognise(path: str) -> bool | None:
     except (OSError, NotText):
         return None
     lines = text.strip()[: 1 << 16].decode(errors="ignore").splitlines()[:_SNIFFED_LINES]
+    good = bad = 0
     for line in lines:
         try:
-            if parse_row(line) is not None:
-                return True
+            row = parse_row(line)
         except BadRow:
+            bad += 1
             continue
+        # Lists of images with boxes after each path are some other format.
+        good += row is not None and kind_of(str(row.label)) != "image"
+        bad += row is not None and kind_of(str(row.label)) == "image"
+    if good and good >= bad:
+        return True
     # Damaged rows still begin with numbers, unlike notes and lists.
-    return None if all(line[:1].isdigit() and " " in line for line in lines[:1]) else False
+    return None if not bad or any(re.match(r"\d+\s+[-\d.]", line) for line in lines) else False
 
 
 def _is_stray(name: str) -> bool:
@@ -65,11 +72,7 @@ def find_yolo(place: Place) -> list[YoloLayout]:
     image_folders = place.image_folders(regions)
     matches, rivals = pair(_ROWS, place.label_folders("txt", regions), image_folders, place.top)
     groups = _groups(place, matches, configs)
-    if len(groups) == 1 and not any(match.certain and match.labels for match in matches):
-        # Nothing but chance would favour one of several folders that fit the same images.
-        if not any(roles.has_role(match.folder, place.top, "labels") for match in matches):
-            groups += [[rival] for rival in rivals if rival.labels]
-            rivals = [rival for rival in rivals if not rival.labels]
+    groups, rivals = with_equal_rivals(groups, rivals, place.top)
     if not groups and image_folders and any(not config.broken for config in configs):
         groups = [[]]
     if not groups and place.file_kind in ("yaml", "data") and configs and configs[0].broken:

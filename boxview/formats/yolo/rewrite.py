@@ -77,7 +77,8 @@ class RowWriter:
         return (like.separator if like else " ").join([self._class_field(entry, like), *fields])
 
     def _points(self, row: Row) -> Floats:
-        return np.array(row.numbers[: len(row.numbers) // 2 * 2]).reshape(-1, 2) * self._scale
+        points: Floats = np.array(row.numbers[: len(row.numbers) // 2 * 2]).reshape(-1, 2)
+        return points * self._scale
 
     def _class_field(self, entry: ClassEntry, like: Row | None) -> str:
         if self.dialect.by_name if like is None else isinstance(like.label, str):

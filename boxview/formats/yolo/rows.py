@@ -53,7 +53,11 @@ class Rows:
             np.concatenate([part.file + start for part, start in placed]),
             stacked("line"),
             np.concatenate(labels),
-            *map(stacked, ("count", "head", "bounds", "tail", "posed")),  # type: ignore[arg-type]
+            stacked("count"),
+            stacked("head"),
+            stacked("bounds"),
+            stacked("tail"),
+            stacked("posed"),
             names=names,
             bad=[(start + f, line, why) for part, start in placed for f, line, why in part.bad],
         )

@@ -1,0 +1,159 @@
+"""What the next save will do: each box's change, and each file's text diff."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from boxview.document.document import Document
+from boxview.files import delta
+from boxview.files.delta import Reader, Splice
+from boxview.files.paths import shared_start, shown
+from boxview.files.text import decode_alone
+from boxview.formats.base import Edits
+from boxview.model.progress import Progress
+
+_WHOLE_FILE_BYTES = 4 << 20
+_CONTEXT_BYTES = 400
+_LONG_LINE = 400
+_MOST_HUNKS = 200
+_HUNK = re.compile(r"([-+])(\d+)")
+_RECORD_START = re.compile(r"(?<=[,\[>])\s*(?=\{|<object>)")
+
+
+@dataclass(frozen=True)
+class BoxChange:
+    row: int
+    image: int
+    verbs: tuple[str, ...]  # added or removed; or any of moved, relabelled, attributes changed
+    before: tuple[str, tuple[float, ...]] | None  # class name and edges
+    after: tuple[str, tuple[float, ...]] | None
+
+
+def box_change(document: Document, row: int) -> BoxChange:
+    """Describe one of storage.unsaved_rows(). Editor.revert takes it back."""
+    sides = [
+        (data, data.boxes.state(np.array([row])))
+        for data in (document.storage.saved, document.data)
+    ]
+    before, after = (
+        (data.classes[int(state.label[0])].name, tuple(state.edges[0].tolist()))
+        if state.alive[0]
+        else None
+        for data, state in sides
+    )
+    old, new = sides[0][1], sides[1][1]
+    happened = {
+        "moved": (old.edges != new.edges).any(),
+        "relabelled": old.label[0] != new.label[0],
+        "attributes changed": old.attributes[0] != new.attributes[0],
+    }
+    verbs = (
+        ("added",)
+        if before is None
+        else ("removed",)
+        if after is None
+        else tuple(verb for verb, did in happened.items() if did)
+    )
+    return BoxChange(row, int(document.data.boxes.image[row]), verbs, before, after)
+
+
+def class_changes(document: Document) -> list[str]:
+    """Return a phrase for each unsaved change to the classes."""
+    old, new = document.storage.saved.classes, document.data.classes
+    phrases = []
+    for index in new.changes_since(old):
+        if index not in old.order:
+            phrases.append(f"class “{new[index].name}” added")
+        elif index not in new.order:
+            phrases.append(f"class “{old[index].name}” removed")
+        elif old[index].name != new[index].name:
+            phrases.append(f"class “{old[index].name}” renamed to “{new[index].name}”")
+        else:
+            phrases.append(
+                f"class “{new[index].name}” renumbered {old[index].number} → {new[index].number}"
+            )
+    return phrases
+
+
+def file_diffs(
+    document: Document, image: int | None = None, progress: Progress | None = None
+) -> dict[str, str]:
+    """Return unified diffs by path: of one image's label file, or of every file to be saved.
+
+    Any thread may call this, while no edit is being made. Raises BoxviewError.
+    """
+    storage, source, progress = document.storage, document.source, progress or Progress()
+    images = storage.unsaved_images() if image is None else np.array([image])
+    edits = Edits(source.dataset, storage.saved, document.data, images, only=image is not None)
+    diffs = {}
+    for path, splices in source.patch(edits, progress).files.items():
+        progress.report("Comparing")
+        if image is None or path == source.label_file(image):
+            with source.files.original_reader(path) as read:
+                lines = _diff(
+                    read, source.files.saved_splices(path), splices, source.reading.settled.encoding
+                )
+            if lines:
+                name = shown(path, source.layout.root)
+                diffs[path] = "\n".join(
+                    [f"--- {name} (on disk)", f"+++ {name} (after saving)", *lines]
+                )
+    return diffs
+
+
+def _diff(
+    read: Reader, saved: list[Splice], wanted: list[Splice], encoding: str | None
+) -> list[str]:
+    """Compare two spliced versions of an original; of a large one, only around the changes."""
+    if not read(_WHOLE_FILE_BYTES, _WHOLE_FILE_BYTES + 1):
+        old, new = (
+            decode_alone(b"".join(delta.stream(read, s)), encoding).string for s in (saved, wanted)
+        )
+        return _unified(old, new)
+    windows: list[list[int]] = []
+    for start, end, _ in delta.in_order(set(saved) ^ set(wanted)):
+        if windows and start - _CONTEXT_BYTES <= windows[-1][1]:
+            windows[-1][1] = max(windows[-1][1], end + _CONTEXT_BYTES)
+        else:
+            windows.append([max(start - _CONTEXT_BYTES, 0), end + _CONTEXT_BYTES])
+    lines = []
+    for low, high in windows[:_MOST_HUNKS]:
+        inside = [
+            [Splice(a - low, b - low, d) for a, b, d in side if low <= a and b <= high]
+            for side in (saved, wanted)
+        ]
+        old, new = (delta.apply(read(low, high), side).decode(errors="replace") for side in inside)
+        lines += [
+            f"@@ near byte {low:,} @@" if line.startswith("@@") else line
+            for line in _unified(old, new)
+        ]
+    return lines + [f"… and {len(windows) - _MOST_HUNKS:,} more places"] * (
+        len(windows) > _MOST_HUNKS
+    )
+
+
+def _unified(old: str, new: str) -> list[str]:
+    a, b = _lines(old), _lines(new)
+    # difflib is slow on long inputs, and most of a file is the same on both sides.
+    first = max(shared_start(a, b) - 3, 0)
+    last = max(shared_start(a[first:][::-1], b[first:][::-1]) - 6, 0)
+    lines = list(
+        difflib.unified_diff(a[first : len(a) - last], b[first : len(b) - last], lineterm="")
+    )[2:]
+    return [
+        _HUNK.sub(lambda m: f"{m[1]}{int(m[2]) + first}", line) if line.startswith("@@") else line
+        for line in lines
+    ]
+
+
+def _lines(text: str) -> list[str]:
+    """Break a file that is all on one line at its records."""
+    return [
+        piece
+        for line in text.splitlines()
+        for piece in (_RECORD_START.split(line) if len(line) > _LONG_LINE else [line])
+    ]
