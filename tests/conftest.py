@@ -3,7 +3,31 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from boxview.cli.display import explaining_missing_libraries
+from boxview.model.errors import BoxviewError
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+# Qt needs some system libraries even with no display. Without them the rest is still tested.
+try:
+    with explaining_missing_libraries():
+        import PySide6.QtWidgets  # noqa: F401
+    no_qt = None
+except BoxviewError as error:
+    if os.environ.get("BOXVIEW_REQUIRE_QT"):
+        raise
+    no_qt, collect_ignore = error, ["ui", "e2e"]
+
+
+def pytest_addoption(pluginmanager):
+    if no_qt:
+        pluginmanager.unregister(name="pytest-qt")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if no_qt:
+        terminalreporter.write_line(f"The window was NOT tested. {no_qt}", yellow=True)
+
 
 settings.register_profile(
     "seeded",
