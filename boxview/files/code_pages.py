@@ -31,8 +31,7 @@ _EVERYDAY_HANGUL = frozenset(
 
 def guess_code_page(raw: bytes) -> str:
     words = list(dict.fromkeys(_WORDS.findall(raw[: 4 << 20])))[:_MOST_WORDS]
-    scores = {name: _mean_score(words, name, score) for name, score in _CODE_PAGES.items()}
-    for name in sorted(scores, key=lambda name: -scores[name]):
+    for name, _ in sorted(_LANGUAGES, key=lambda each: -_mean_score(words, *each)):
         try:
             raw.decode(name)
         except UnicodeDecodeError:
@@ -60,12 +59,31 @@ def _one_case(word: str) -> bool:
 
 
 def _latin(usual: str, word: str) -> float:
-    """Accents are a minority of a word's letters."""
+    """Accents are nearly always a minority of a word's letters."""
     marks = _foreign(word)
-    if not marks or (len(marks) > 1 and len(marks) > 0.6 * len(word)):
+    if not marks or len(marks) == len(word) > 1:
         return 0.0
-    score = sum(1 if c.lower() in usual else 0.6 if c in "’–—“”°²³©®µ«»€" else 0.1 for c in marks)
-    return score / len(marks) * (0.95 if _one_case(word) or len(marks) == 1 else 0.5)
+    signs = "’–—“”°²©®µ«»€" + "³" * word.endswith("m³")
+    score = sum(
+        1 if c in usual or c.lower() in usual else 0.6 if c in signs else 0.1 for c in marks
+    )
+    crowded = len(marks) > 1 and (len(marks) > 0.6 * len(word) or not _one_case(word))
+    return score / len(marks) * (0.5 if crowded else 0.95)
+
+
+def _italian(word: str) -> float:
+    return _latin("àèéìòù", word) if word[:-1].isascii() else 0.1
+
+
+def _greek(word: str) -> float:
+    """A word has one stress mark, and its own form of sigma at the end."""
+    lower = word.lower()
+    if not all("ά" <= char <= "ώ" for char in lower):
+        return 0.0
+    stressed = sum(char in "άέήίόύώ" for char in lower)
+    vowels = (stressed + sum(char in "αεηιουω" for char in lower)) / len(word)
+    spelt = "ς" not in word[:-1] and not word.endswith("σ") and word[1:].islower()
+    return 0.84 if spelt and stressed == 1 and vowels > 0.3 else 0.3
 
 
 def _cyrillic(word: str) -> float:
@@ -105,14 +123,21 @@ def _korean(char: str) -> float:
     return 0.55 if _in_range(char, "euc_kr", 0xB0A1, 0xC8FE) else 0.1
 
 
-# The first wins a tie.
-_CODE_PAGES: dict[str, Callable[[str], float]] = {
-    "cp1252": partial(_latin, "àáâãäåæçèéêëíîïñóôõöøùúûüßœ"),
-    "cp1250": partial(_latin, "áäčďéěíňóöőřšťúůüűýžąćęłńśźżăâîşţ"),
-    "cp1251": _cyrillic,
-    "gb18030": partial(_east_asian, partial(_han, "gb2312", 0xB0A1, 0xD7F9, 0.65)),
-    "cp932": partial(_east_asian, partial(_japanese, 0.68)),
-    "cp949": partial(_east_asian, _korean),
-    "cp950": partial(_east_asian, partial(_han, "big5", 0xA440, 0xC67E, 0.62)),
-    "euc_jp": partial(_east_asian, partial(_japanese, 0.6)),
+# Each language's own letters: a wrong code page gives a mix that no one language has.
+_ALPHABETS = {
+    "cp1252": ("àâçèéêëîïôùûüœ", "äöüßé", "áéíñóúü", "àáâãçéêíóôõú", "åäöé", "æøåé"),
+    "cp1250": ("ąćęłńóśźż", "áäčďéěíľňóôřšťúůýž", "áéíóöőúüű", "čćđšž", "ăâîşţ"),
+    "cp1254": ("çğıİöşü",),
 }
+# The first wins a tie.
+_LANGUAGES: list[tuple[str, Callable[[str], float]]] = [
+    *((page, partial(_latin, usual)) for page, each in _ALPHABETS.items() for usual in each),
+    ("cp1252", _italian),
+    ("cp1251", _cyrillic),
+    ("cp1253", _greek),
+    ("gb18030", partial(_east_asian, partial(_han, "gb2312", 0xB0A1, 0xD7F9, 0.65))),
+    ("cp932", partial(_east_asian, partial(_japanese, 0.68))),
+    ("cp949", partial(_east_asian, _korean)),
+    ("cp950", partial(_east_asian, partial(_han, "big5", 0xA440, 0xC67E, 0.62))),
+    ("euc_jp", partial(_east_asian, partial(_japanese, 0.6))),
+]

@@ -68,24 +68,25 @@ class Place:
         """Return the folders that hold files of a kind, heeding the labels option."""
         if (given := self.options.labels) is not None:
             regions = [given if os.path.isdir(given) else os.path.dirname(given)]
-        return [f for f in self.walk(regions or self.regions) if f.files.get(kind)]
+        return self._holding(kind, regions or self.regions)
 
     def image_folders(self, regions: Iterable[str] | None = None) -> list[Folder]:
         """Return the folders that hold photos, heeding the images option."""
         given = self.options.images
-        found = self._photos([given] if given else regions or self.regions)
+        found = self._holding("image", [given] if given else regions or self.regions)
         if found or given:
             return found
         parent = os.path.dirname(self.folder)
         beside = [n for n in self.survey.folder(parent).children if roles.role_of(n) == "images"]
         labelled = any(self.survey.folder(self.folder).names("txt", "xml", "json"))
-        return self._photos(os.path.join(parent, name) for name in beside if labelled)
+        return self._holding("image", (os.path.join(parent, name) for name in beside if labelled))
 
-    def _photos(self, regions: Iterable[str]) -> list[Folder]:
+    def _holding(self, kind: str, regions: Iterable[str]) -> list[Folder]:
+        """Masks and trainers' output count only when the user points into them."""
         found = {
             folder.path: folder
             for region in regions
             for folder in self.survey.walk(region)
-            if folder.files.get("image") and roles.holds_photos(folder.path, region)
+            if folder.files.get(kind) and roles.holds_photos(folder.path, region)
         }
         return list(found.values())

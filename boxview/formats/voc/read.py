@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from boxview.files.tracked import TrackedFiles
 from boxview.formats.base import Reading
-from boxview.formats.image_table import FILES_PER_TASK, build_images
+from boxview.formats.image_table import build_images
 from boxview.formats.name_lists import BadNames, NameList, load_names, unusable_names
 from boxview.formats.options import Options
 from boxview.formats.per_image import (
@@ -61,7 +62,7 @@ def read_voc(layout: PairedLayout, options: Options, progress: Progress) -> VocS
         if label is not None and image not in unreadable and not files.stamps[label][0]:
             unreadable[image] = "it is empty"
     problems += [lock_bad_file(images, i, layout.labels[i], why) for i, why in unreadable.items()]
-    for start, part in zip(range(0, len(images), FILES_PER_TASK), parts, strict=True):
+    for start, part in _placed(parts):
         for file, line, fault in part.bad_files:
             problems.append(
                 lock_bad_file(images, start + file, layout.labels[start + file], fault, line)
@@ -83,6 +84,11 @@ def read_voc(layout: PairedLayout, options: Options, progress: Progress) -> VocS
     return VocSource(layout, dataset, reading, files, VOC_ORIGINS[origin], names)
 
 
+def _placed(parts: Sequence[Records]) -> Iterator[tuple[int, Records]]:
+    """Pair each part with the number of its first image."""
+    return zip(accumulate((len(part.sizes) for part in parts), initial=0), parts, strict=False)
+
+
 def voc_reading(origin: str, options: Options) -> Reading:
     settled = Options(voc_origin=origin, encoding=options.encoding, exif=options.exif)
     description = f"Pascal VOC, {_ORIGIN_WORDS[origin]}"
@@ -92,7 +98,7 @@ def voc_reading(origin: str, options: Options) -> Reading:
 def _origin(layout: PairedLayout, options: Options, parts: Sequence[Records]) -> tuple[str, str]:
     if options.voc_origin is not None:
         return options.voc_origin, f"Read with {_ORIGIN_WORDS[options.voc_origin]}, as set."
-    for start, part in zip(range(0, len(layout.labels), FILES_PER_TASK), parts, strict=True):
+    for start, part in _placed(parts):
         minima = part.corners[:, :2]
         for index in np.flatnonzero(((minima >= 0) & (minima < 1)).any(axis=1))[:1].tolist():
             file = layout.labels[start + int(part.file[index])]

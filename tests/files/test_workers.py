@@ -1,0 +1,35 @@
+import subprocess
+import sys
+
+import pytest
+
+import boxview
+from boxview.files.workers import run_tasks
+from boxview.formats import image_table, per_image
+from tests.samples import MAKERS, boxes_of, write
+
+
+def test_results_come_in_order_and_errors_reach_the_caller():
+    assert list(run_tasks(int, [str(n) for n in range(20)])) == list(range(20))
+    with pytest.raises(ValueError, match="oops"):
+        list(run_tasks(int, ["1", "2", "oops", "4", "5"]))
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_helpers_read_what_one_process_reads(name, tmp_path, monkeypatch):
+    root = MAKERS[name](tmp_path)
+    alone = boxview.open_dataset(root)
+    for module in (image_table, per_image):
+        monkeypatch.setattr(module, "FILES_PER_TASK", 1)
+    assert boxes_of(boxview.open_dataset(root)) == boxes_of(alone)
+
+
+def test_a_script_needs_no_main_guard_and_the_working_folder_is_not_imported(tmp_path):
+    write(tmp_path / "data/pickle.py", "open('ran', 'w')")
+    script = write(
+        tmp_path / "script.py",
+        "from boxview.files.workers import run_tasks\nprint(sum(run_tasks(abs, range(9))))",
+    )
+    done = subprocess.run([sys.executable, script], cwd=tmp_path / "data", capture_output=True)
+    assert done.stdout.split() == [b"36"]
+    assert not (tmp_path / "data/ran").exists()
