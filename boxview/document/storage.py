@@ -33,6 +33,7 @@ class Storage:
         self.archive = archive
         self._editor = editor
         self._unsaved = np.zeros(0, dtype=bool)
+        self._made_folders: list[str] = []  # they go again once they are empty
         editor.subscribe(self._note)
 
     @property
@@ -103,7 +104,10 @@ class Storage:
             root, writes = source.layout.root, [plan.write for plan in planned]
             memory.settle_reading(root, source.layout.format, source.reading.settled)
             stale = source.stale_caches([write.path for write in writes])
-            stamps = transaction.commit(root, writes, self._summary(), stale, progress)
+            leftovers = transaction.Leftovers(stale, self._made_folders)
+            committed = transaction.commit(root, writes, self._summary(), leftovers, progress)
+            stamps = committed.stamps
+            self._made_folders += committed.folders
             for plan in planned:
                 source.files.written(plan, stamps[plan.write.path])
             written = [write.path for write in writes if stamps[write.path] != write.expected]

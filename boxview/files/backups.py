@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +18,7 @@ from boxview.model import limits
 from boxview.model.errors import BoxviewError, cause
 
 BACKUP_VERSION = 1
-KEPT_SAVES = 100  # per dataset
+KEPT_SAVES = 1000  # per dataset
 KEPT_BYTES = 256 * limits.MB  # per dataset; the newest save is kept whatever its size
 
 
@@ -30,12 +29,12 @@ class FileRecord(msgspec.Struct):
     way_back: list[Splice]
 
 
-class _Backup(msgspec.Struct):
+class Backup(msgspec.Struct):
     version: int
-    root: bytes
     time: float
     summary: str
     files: list[FileRecord]
+    folders: list[bytes]  # that the save made
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,9 @@ class PastSave:
     paths: list[str]
 
 
-def stage(folder: Path, root: str, summary: str, files: Sequence[FileRecord]) -> None:
+def stage(folder: Path, summary: str, files: list[FileRecord], folders: list[bytes]) -> None:
     """Write a save's backup into its journal folder."""
-    backup = _Backup(BACKUP_VERSION, os.fsencode(root), time.time(), summary, list(files))
+    backup = Backup(BACKUP_VERSION, time.time(), summary, files, folders)
     durable.write(folder / "backup", [msgspec.msgpack.encode(backup)])
 
 
@@ -59,6 +58,7 @@ def keep(folder: Path, root: str, name: str) -> None:
     saves = dataset_folder(root) / "saves"
     saves.mkdir(parents=True, exist_ok=True)
     os.replace(folder / "backup", saves / f"{name}.save")
+    durable.sync_folders([saves])
     total = 0
     for count, record in enumerate(_records(root)):
         total += record.stat().st_size
@@ -77,19 +77,19 @@ def past_saves(root: str) -> list[PastSave]:
     return saves
 
 
-def files_since(root: str, save: PastSave) -> list[FileRecord]:
-    """Return the records of a save and of all later ones, newest first."""
+def since(root: str, save: PastSave) -> list[Backup]:
+    """Return the backups of a save and of all later ones, newest first."""
     later = [record for record in _records(root) if record.name > save.record.name]
-    return [file for record in (*later, save.record) for file in _read(record).files]
+    return [_read(record) for record in (*later, save.record)]
 
 
 def _records(root: str) -> list[Path]:
     return sorted((dataset_folder(root) / "saves").glob("*.save"), reverse=True)
 
 
-def _read(record: Path) -> _Backup:
+def _read(record: Path) -> Backup:
     try:
-        backup = msgspec.msgpack.decode(record.read_bytes(), type=_Backup)
+        backup = msgspec.msgpack.decode(record.read_bytes(), type=Backup)
     except (OSError, msgspec.DecodeError) as error:
         raise BoxviewError(f"Cannot read {record}: {cause(error)}. Choose a later save.") from error
     if backup.version > BACKUP_VERSION:

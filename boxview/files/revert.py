@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable, Sequence
 
 from boxview.files import backups, delta, transaction
 from boxview.files.backups import FileRecord, PastSave
@@ -13,12 +14,16 @@ from boxview.model.progress import Progress
 
 
 def revert_to_before(
-    root: str, save: PastSave, stale: list[str], progress: Progress | None = None
+    root: str,
+    save: PastSave,
+    stale_caches: Callable[[Sequence[str]], list[str]],
+    progress: Progress | None = None,
 ) -> None:
     """Undo a save and all later ones. This is a save too, so it can be reverted in turn."""
     chains: dict[bytes, FileRecord] = {}
+    undone = backups.since(root, save)
     try:
-        for file in backups.files_since(root, save):
+        for file in (file for backup in undone for file in backup.files):
             later = chains.get(file.path)
             if later is not None:
                 if not same_content(later.old, file.new):
@@ -31,7 +36,11 @@ def revert_to_before(
             for path, file in chains.items()
         ]
         moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(save.time))
-        transaction.commit(root, writes, f"Went back to before {moment}", stale, progress)
+        leftovers = transaction.Leftovers(
+            stale_caches([write.path for write in writes]),
+            [os.fsdecode(folder) for backup in undone for folder in backup.folders],
+        )
+        transaction.commit(root, writes, f"Went back to before {moment}", leftovers, progress)
     except ConflictError as conflict:
         raise BoxviewError(
             f"{some_of(conflict.paths)} was changed outside boxview after that save, so nothing "

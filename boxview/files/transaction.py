@@ -3,7 +3,7 @@
 1. The plan goes to the state folder, so that every temporary file is known before it exists.
 2. Each new content is written beside its target.
 3. Each old file gets a second name, and the new one takes its place.
-4. A commit mark is written. Until then recovery rolls back; from then on it only tidies up.
+4. The plan is renamed to commit. Until then recovery rolls back; from then on it only tidies up.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import shutil
 import stat
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,20 @@ class Write:
     splices: list[Splice] | None  # on those bytes; None removes the file
 
 
+@dataclass(frozen=True)
+class Leftovers:
+    """What to remove once a save stands."""
+
+    files: Sequence[str] = ()
+    folders: Sequence[str] = ()  # only if they are empty
+
+
+@dataclass(frozen=True)
+class Committed:
+    stamps: dict[str, Stamp | None]
+    folders: list[str]  # made for new files
+
+
 class _Target(msgspec.Struct):
     path: bytes  # with links resolved
     old: Stamp | None
@@ -52,7 +66,8 @@ class _Plan(msgspec.Struct):
     root: bytes
     targets: list[_Target]
     folders: list[bytes]  # made for new files, parents first
-    stale: list[bytes]
+    stale_files: list[bytes] = []
+    stale_folders: list[bytes] = []
 
     def beside(self, index: int, role: str) -> bytes:
         name = f".boxview-{self.token}-{index}.{role}"
@@ -63,28 +78,34 @@ def commit(
     root: str,
     writes: Sequence[Write],
     summary: str,
-    stale: Iterable[str] = (),
+    leftovers: Leftovers,
     progress: Progress | None = None,
-) -> dict[str, Stamp | None]:
-    """Make all the writes or none, and return the new stamps. Stale files are removed after."""
+) -> Committed:
+    """Make all the writes or none."""
     with _write_lock():
-        _recover_all(root)
         transaction = _Transaction(root, progress or Progress())
         try:
-            return transaction.run(writes, summary, stale)
+            _recover_all(root)
+            stamps = transaction.run(writes, summary, leftovers)
         except OSError as error:
             raise BoxviewError(
                 f"Cannot save {transaction.busy_with}: {cause(error)}. {transaction.outcome} "
-                "Your edits are still open: mend the cause and save again, or export elsewhere."
+                "Mend the cause and try again, or export your version elsewhere."
             ) from error
+    return Committed(stamps, [os.fsdecode(folder) for folder in transaction.plan.folders])
 
 
 def recover(near: str) -> None:
     """Finish or roll back saves that were cut short. Fails only for those that concern near."""
-    with suppress(OSError):
-        if os.listdir(_pending_folder()):
+    pending = _pending_folder()
+    try:
+        if os.path.isdir(pending) and os.listdir(pending):
             with _write_lock():
                 _recover_all(near)
+    except OSError as error:
+        raise BoxviewError(
+            f"Cannot look for unfinished saves in {pending}: {cause(error)}. Check that folder."
+        ) from error
 
 
 def is_writable(path: str) -> bool:
@@ -95,21 +116,22 @@ def is_writable(path: str) -> bool:
 class _Transaction:
     def __init__(self, root: str, progress: Progress) -> None:
         token = f"{time.time_ns():x}{uuid.uuid4().hex[:4]}"
-        self.plan = _Plan(PLAN_VERSION, token, os.fsencode(os.path.realpath(root)), [], [], [])
+        self.plan = _Plan(PLAN_VERSION, token, os.fsencode(os.path.realpath(root)), [], [])
         self.folder = _pending_folder() / token
         self.progress = progress
         self.busy_with = root
         self.outcome = "No file was changed."
 
     def run(
-        self, writes: Sequence[Write], summary: str, stale: Iterable[str]
+        self, writes: Sequence[Write], summary: str, leftovers: Leftovers
     ) -> dict[str, Stamp | None]:
         self._check_unchanged(writes)
         stamps = {write.path: write.expected for write in writes}
         changes = self._real_changes(writes)
         if not changes:
             return stamps
-        self.plan.stale = [os.fsencode(path) for path in stale]
+        self.plan.stale_files = [os.fsencode(path) for path in leftovers.files]
+        self.plan.stale_folders = [os.fsencode(path) for path in leftovers.folders]
         try:
             self._prepare([write for write, _ in changes])
             records = [
@@ -117,19 +139,17 @@ class _Transaction:
                 for target, (_, way_back) in zip(self.plan.targets, changes, strict=True)
             ]
             self.busy_with = str(self.folder)
-            backups.stage(self.folder, os.fsdecode(self.plan.root), summary, records)
+            backups.stage(self.folder, summary, records, self.plan.folders)
             self._store_plan()
             self.progress.report("Replacing files")
             self._check_unchanged([write for write, _ in changes])
             self._swap()
             self.busy_with = str(self.folder)
-            durable.write(self.folder / "commit", [])
-            durable.sync_folders([self.folder])
+            os.replace(self.folder / "plan", self.folder / "commit")
         except BaseException:
             try:
-                with suppress(FileNotFoundError):
-                    os.unlink(self.folder / "commit")
-                _roll_back(self.folder, self.plan)
+                if not os.path.exists(self.folder / "commit"):  # Ctrl+C may come just after
+                    _roll_back(self.folder, self.plan)
             except OSError:
                 self.outcome = "The old files come back when the dataset is next opened or saved."
             raise
@@ -152,6 +172,7 @@ class _Transaction:
         """Plan the writes that alter a file, and pair each with the splices that lead back."""
         changes: dict[bytes, tuple[Write, list[Splice]]] = {}
         real_folders: dict[str, str] = {}
+        homes: set[str] = set()
         for write in writes:
             self.busy_with = write.path
             with reader(write.path if write.expected else None) as read:
@@ -162,10 +183,12 @@ class _Transaction:
             folder, name = os.path.split(write.path)
             if folder not in real_folders:
                 real_folders[folder] = os.path.realpath(folder)
-                self._plan_folder(real_folders[folder])
             path = os.path.join(real_folders[folder], name)
             if os.path.islink(path):
                 path = os.path.realpath(path)
+            if (home := os.path.dirname(path)) not in homes:
+                homes.add(home)
+                self._plan_folder(home)
             if write.expected and not is_writable(path):
                 raise OSError(errno.EACCES, "the file is read-only")
             if (target := os.fsencode(path)) in changes:
@@ -265,6 +288,15 @@ def _remove(path: bytes) -> None:
         os.unlink(path)
 
 
+def _remove_empty(folders: Iterable[bytes]) -> None:
+    for folder in sorted(folders, key=len, reverse=True):
+        try:
+            os.rmdir(folder)
+        except OSError:
+            if os.path.isdir(folder) and not os.listdir(folder):
+                raise
+
+
 def _roll_back(folder: Path, plan: _Plan) -> None:
     for index, target in enumerate(plan.targets):
         aside = plan.beside(index, "old")
@@ -278,43 +310,44 @@ def _roll_back(folder: Path, plan: _Plan) -> None:
         elif target.old is None and ours:
             _remove(target.path)
         _remove(plan.beside(index, "new"))
-    for made in reversed(plan.folders):
-        with suppress(OSError):
-            os.rmdir(made)
+    _remove_empty(plan.folders)
     parents = {os.path.dirname(target.path) for target in plan.targets}
     durable.sync_folders(filter(os.path.isdir, parents))
-    if folder.exists():
-        shutil.rmtree(folder)
+    _remove(os.fsencode(folder / "plan"))
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _tidy(folder: Path, plan: _Plan) -> None:
-    for index in range(len(plan.targets)):
-        _remove(plan.beside(index, "old"))
-    for path in plan.stale:
+    durable.sync_folders([folder])  # the old files may go only once the commit cannot be lost
+    for path in plan.stale_files:
         with suppress(PermissionError):
             _remove(path)
+    for index in range(len(plan.targets)):
+        _remove(plan.beside(index, "old"))
     backups.keep(folder, os.fsdecode(plan.root), plan.token)
-    os.unlink(folder / "plan")  # first, or a half-removed journal would look uncommitted
+    _remove_empty(plan.stale_folders)
     shutil.rmtree(folder)
 
 
 def _recover_all(near: str) -> None:
     pending = _pending_folder()
     for folder in sorted(pending.iterdir()) if pending.is_dir() else ():
-        plan = None
+        plan, names = None, []
         try:
-            if not (folder / "plan").exists():
+            names = os.listdir(folder) if folder.is_dir() else []
+            name = next((each for each in ("commit", "plan") if each in names), None)
+            if name is None:
                 shutil.rmtree(folder, ignore_errors=True)
                 continue
-            plan = msgspec.msgpack.decode((folder / "plan").read_bytes(), type=_Plan)
+            plan = msgspec.msgpack.decode((folder / name).read_bytes(), type=_Plan)
             if plan.version > PLAN_VERSION:
                 raise OSError(errno.EINVAL, "a newer boxview began it")
             if os.path.isdir(plan.root):  # or else its drive is away; try again next time
-                finish: Callable[[Path, _Plan], None]
-                finish = _tidy if (folder / "commit").exists() else _roll_back
-                finish(folder, plan)
+                (_tidy if name == "commit" else _roll_back)(folder, plan)
         except (OSError, msgspec.DecodeError) as error:
-            if plan is None or _related(os.fsdecode(plan.root), os.path.realpath(near)):
+            # After a commit the dataset is whole, whether or not it can be tidied.
+            ours = plan is None or _related(os.fsdecode(plan.root), os.path.realpath(near))
+            if ours and "commit" not in names:
                 raise BoxviewError(
                     f"An earlier save was cut short and cannot be put right: {cause(error)}. "
                     f"Make the dataset writable and open it again. Its journal is {folder}."
