@@ -63,7 +63,7 @@ def convert(
         plan = plan_export(
             document.data, document.storage, export, progress, images=kept.images, rows=kept.boxes
         )
-    for loss in plan.losses:
+    for loss in (*plan.losses, *plan.leftovers(dest)):
         warn(f"warning: {loss}")
     if not dry_run:
         with progress_bar() as progress:

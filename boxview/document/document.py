@@ -183,7 +183,7 @@ class Document:
         )
         plan = plan_export(self.data, self.storage, options)
         plan.write(os.fspath(dest))
-        return [str(loss) for loss in plan.losses]
+        return [str(loss) for loss in (*plan.losses, *plan.leftovers(os.fspath(dest)))]
 
     def _row(self, annotation: Annotation) -> int:
         if not isinstance(annotation, Annotation) or annotation.image._data is not self.data:

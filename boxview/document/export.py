@@ -54,21 +54,31 @@ class ExportPlan:
         """Return the files in the destination that writing would replace."""
         return folder_writer.collisions(destination, [*self.output.files, *self._media()])
 
+    def leftovers(self, destination: str) -> list[Loss]:
+        """Warn of older files there: after a new split they would put an image into two."""
+        names = [*self.output.files, *self.output.media.values()]
+        if not (left := folder_writer.leftovers(os.path.expanduser(destination), names)):
+            return []
+        what = "other files in the folders written to"
+        action = "they stay, and trainers take them for a part of the dataset"
+        return [Loss(len(left), what, action, tuple(left[:3]))]
+
     def write(self, destination: str, progress: Progress | None = None) -> None:
         """Write it all, or nothing. Any thread may call this."""
         self.job.progress = progress or Progress()
         destination = os.path.abspath(os.path.expanduser(destination))
         options = self.job.options
+        links = (os.link, os.symlink) if self.output.hard_links else (os.symlink, os.link)
         folder_writer.write_folder(
             destination,
             self.output.files,
             self._media(),
-            link=options.media == "link" and self.storage.archive is None,
+            links=links if options.media == "link" and self.storage.archive is None else (),
             overwrite=options.force,
             protected=[*self.storage.source.files.stamps, *self.job.data.images.paths],
             progress=self.job.progress,
         )
-        memory.forget_reading(destination)
+        memory.forget_reading(destination, options.format)
 
     def _media(self) -> dict[str, str]:
         if self.job.options.media == "none":
@@ -120,7 +130,7 @@ def plan_export(
     if unsized.any():
         count = int(np.count_nonzero(alive & unsized[boxes.image]))
         examples = tuple(map(table.name, np.flatnonzero(unsized)[:3].tolist()))
-        action = f"left out with their {count:,} boxes; --images can say where they are"
+        action = f"left out with their {count:,} boxes; name their folder with --images"
         losses.insert(0, Loss(int(unsized.sum()), "images of unknown size", action, examples))
     return ExportPlan(job, output, [*losses, *output.losses], storage)
 
@@ -151,7 +161,7 @@ def _check(options: ExportOptions, target: Format, source: Source) -> None:
     if (likely := source.reading.likely_notation) is not None:
         raise BoxviewError(
             f"The rows in {source.layout.root} look like {likely}, not yolo, so an export would "
-            f"hold wrong boxes. Open it with --notation {likely}, or --notation yolo to insist."
+            f"hold wrong boxes. Say which notation they are in with --notation {likely}."
         )
 
 
@@ -166,7 +176,13 @@ def _resplit(count: int, shares: Sequence[tuple[str, float]], seed: int) -> list
     names, parts = [safe_name(name) for name, _ in shares], [share for _, share in shares]
     total = sum(parts)
     whole = any(math.isclose(total, unit, rel_tol=0.011) for unit in (1, 100))
-    if not whole or min(parts) < 0 or len(set(names)) < len(names) or seed < 0:
+    named = all(name.strip() for name, _ in shares)
+    if (
+        not (whole and named)
+        or min(parts) < 0
+        or len({n.casefold() for n in names}) < len(names)
+        or seed < 0
+    ):
         raise BoxviewError(
             "New splits need different names, shares that add up to 1, as in "
             "train=0.8,val=0.2, and a seed of 0 or more."
@@ -248,6 +264,8 @@ def _general_losses(job: ExportJob, source: Source) -> list[Loss]:
     if job.options.resplit is None and any(table.split_names):
         loose = np.array([not name for name in table.split_names])[table.split[images]]
         losses += job.image_loss(loose, "images in no split", f"put into {_DEFAULT_SPLIT}")
+    bare = table.flagged(ImageFlag.NO_LABEL_FILE) & (job.data.boxes_per_image() == 0)
+    losses += job.image_loss(bare[images], "unlabelled images", "written as showing no objects")
     differs = (table.shown_size() != table.size).any(axis=1) & ~table.flagged(_ABSENT)
     losses += job.image_loss(
         differs[images], "images whose size is not the declared one", "the declared size is used"

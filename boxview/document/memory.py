@@ -33,11 +33,12 @@ def settle_reading(root: str, format_name: str, reading: Options) -> None:
         write_record(_reading_file(root), MEMORY_VERSION, {**record, format_name: reading.given()})
 
 
-def forget_reading(root: str) -> None:
-    """Call when a new dataset takes the place of an old one."""
-    for file in (_choices_file(root), _reading_file(root)):
-        with suppress(OSError):
-            file.unlink()
+def forget_reading(root: str, format_name: str) -> None:
+    """Call when a new dataset takes the place of an old one. Other formats there keep theirs."""
+    with suppress(OSError, BoxviewError):
+        settle_reading(root, format_name, Options())
+        if remembered_choices(root).format in (None, format_name):
+            _choices_file(root).unlink()
 
 
 def _choices_file(path: str) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from boxview.files.paths import is_inside, safe_parts
@@ -13,6 +13,7 @@ from boxview.model.errors import BoxviewError, cause, some_of
 from boxview.model.progress import Progress
 
 Contents = Mapping[str, Callable[[], Iterable[bytes]]]
+Link = Callable[[str, str], None]  # os.symlink or os.link
 
 
 def collisions(destination: str, names: Iterable[str]) -> list[str]:
@@ -21,12 +22,26 @@ def collisions(destination: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if os.path.lexists(os.path.join(destination, name))]
 
 
+def leftovers(destination: str, names: Iterable[str]) -> list[str]:
+    """Return the files that stay in the subfolders written to, and so join the new dataset."""
+    if not os.path.isdir(destination) or not os.listdir(destination):
+        return []
+    written = set(names)
+    found = []
+    for folder in sorted({name.rpartition("/")[0] for name in written} - {""}):
+        with suppress(OSError), os.scandir(os.path.join(destination, folder)) as entries:
+            found += sorted(
+                f"{folder}/{e.name}" for e in entries if e.is_file() and e.name[0] != "."
+            )
+    return [name for name in found if name not in written]
+
+
 def write_folder(
     destination: str,
     contents: Contents,
     media: Mapping[str, str],
     *,
-    link: bool = False,
+    links: Sequence[Link] = (),
     overwrite: bool = False,
     protected: Iterable[str] = (),
     progress: Progress,
@@ -34,6 +49,7 @@ def write_folder(
     """Write files and copy or link media; both are keyed by paths with forward slashes.
 
     Everything is first made in a hidden folder. Other files in the destination stay.
+    Media are linked in the first way that works, or else copied.
     """
     names = [*contents, *media]
     made: list[str] = []
@@ -42,11 +58,11 @@ def write_folder(
         _check(destination, names, overwrite, protected)
         _make_folders(destination, made)
         staging = tempfile.mkdtemp(prefix=".boxview-", dir=destination)
-        _stage(os.path.join(staging, "new"), contents, media, link, progress)
+        _stage(os.path.join(staging, "new"), contents, media, links, progress)
         progress.report("Finishing")
         _move_in(staging, destination)
         made.clear()
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise BoxviewError(
             f"Cannot export to {destination}: {cause(error)}. Nothing was written. "
             "Choose another folder, or mend the cause."
@@ -72,14 +88,12 @@ def _check(destination: str, names: list[str], overwrite: bool, protected: Itera
             )
     if not (taken := collisions(destination, names)):
         return
-    own = set(map(os.path.realpath, protected))
+    own = {form(path) for path in protected for form in (os.path.realpath, _entry)}
     for name in taken:
         path = os.path.join(destination, name)
         if os.path.isdir(path) and not os.path.islink(path):
             raise BoxviewError(f"{path} is a folder, where a file must go. Export elsewhere.")
-        # Replacing a link leaves what it points to alone, so only its folder is resolved.
-        folder, base = os.path.split(path)
-        if os.path.join(os.path.realpath(folder), base) in own:
+        if _entry(path) in own:
             raise BoxviewError(f"{path} belongs to the open dataset. Export to another folder.")
     if not overwrite:
         raise BoxviewError(
@@ -88,15 +102,26 @@ def _check(destination: str, names: list[str], overwrite: bool, protected: Itera
         )
 
 
+def _entry(path: str) -> str:
+    """Replacing a link leaves what it points to alone, so only its folder is resolved."""
+    folder, base = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), base)
+
+
 def _make_folders(folder: str, made: list[str]) -> None:
     if not os.path.isdir(folder):
-        _make_folders(os.path.dirname(folder), made)
+        if (parent := os.path.dirname(folder)) != folder:  # a drive that is absent is its own
+            _make_folders(parent, made)
         os.mkdir(folder)
         made.append(folder)
 
 
 def _stage(
-    folder: str, contents: Contents, media: Mapping[str, str], link: bool, progress: Progress
+    folder: str,
+    contents: Contents,
+    media: Mapping[str, str],
+    links: Sequence[Link],
+    progress: Progress,
 ) -> None:
     total = len(contents) + len(media)
     for parent in {name.rpartition("/")[0] for name in (*contents, *media)}:
@@ -106,16 +131,16 @@ def _stage(
         with open(f"{folder}/{name}", "xb") as file:
             file.writelines(make())
     for done, (name, original) in enumerate(media.items(), len(contents)):
-        progress.report("Linking images" if link else "Copying images", done, total)
+        progress.report("Linking images" if links else "Copying images", done, total)
         try:
-            (_link if link else shutil.copyfile)(original, f"{folder}/{name}")
+            _place(original, f"{folder}/{name}", links)
         except OSError as error:
             raise OSError(error.errno, f"{cause(error)} ({original})") from error
 
 
-def _link(original: str, target: str) -> None:
+def _place(original: str, target: str, links: Sequence[Link]) -> None:
     """Windows allows symbolic links only to some users, and FAT has no links at all."""
-    for way in (os.symlink, os.link):
+    for way in links:
         with suppress(OSError):
             way(os.path.realpath(original), target)
             return

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -52,6 +53,26 @@ def dropped_shapes(job: ExportJob, carried: Collection[Kind] = ()) -> list[Loss]
         if kind not in carried
         for loss in job.loss(kinds == kind, what, "only their boxes are written")
     ]
+
+
+def listed_name(name: str) -> str:
+    """Return a class name as one line that no list of names takes for a blank or a comment."""
+    line = " ".join(name.split()) if name.splitlines() != [name] else name.strip()
+    return f"_{line}" if not line or line.startswith("# ") else line
+
+
+def changed_names(job: ExportJob, written: Callable[[str], str], *, by_name: bool) -> list[Loss]:
+    """Describe the classes that go out under another name, or under one that they share."""
+    names = job.data.classes.names
+    found = []
+    if changed := [f"{written(name)!r}" for name in names if written(name) != name]:
+        what = "class names that the files cannot hold"
+        found.append(Loss(len(changed), what, "respelled", tuple(changed[:3])))
+    counts = Counter(map(written, names))
+    if by_name and (shared := [name for name, count in counts.items() if count > 1]):
+        action = "they become one class, since these files know a class by its name"
+        found.append(Loss(len(shared), "names shared by classes", action, tuple(shared[:3])))
+    return found
 
 
 def dropped_scores(job: ExportJob) -> list[Loss]:

@@ -124,6 +124,7 @@ class Output:
     preview: Callable[[int], str]  # the real text for the image at a position
     boxes: int  # how many are written
     losses: list[Loss] = field(default_factory=list)
+    hard_links: bool = False  # some of its readers refuse symbolic ones
 
 
 def encoded(text: str) -> list[bytes]:

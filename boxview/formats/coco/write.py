@@ -46,7 +46,9 @@ def write_coco(job: ExportJob) -> Output:
         (classes[i].name, writer.codes[i]) for i in classes.order
     ]
     renamed = [] if writer.keeps_names else renamed
-    return Output(files, media, class_ids, writer.preview, len(job.rows), writer.losses + renamed)
+    found = writer.losses + renamed
+    # supervision refuses a COCO image that resolves to a place outside the images' folder.
+    return Output(files, media, class_ids, writer.preview, len(job.rows), found, hard_links=True)
 
 
 class _JsonWriter:

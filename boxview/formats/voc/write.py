@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -44,10 +45,22 @@ def write_voc(job: ExportJob) -> Output:
         listed = "".join(f"{stem_of(names[position])}\n" for position in positions)
         files[f"ImageSets/Main/{split}.txt"] = partial(encoded, listed)
     classes = job.data.classes.names
-    labelmap = "# label:color_rgb:parts:actions\n" + "".join(f"{name}:::\n" for name in classes)
+    labelmap = "# label:color_rgb:parts:actions\n" + "".join(
+        f"{losses.listed_name(name)}:::\n" for name in classes
+    )
     files["labelmap.txt"] = partial(encoded, labelmap)
     class_ids: list[tuple[str, int | None]] = [(name, None) for name in classes]
-    return Output(files, media, class_ids, writer.text, len(job.rows), writer.losses + renamed)
+    found = [*writer.losses, *renamed, *losses.changed_names(job, _held_name, by_name=True)]
+    if devkit:
+        others = np.array([not name.endswith(".jpg") for name in names])
+        action = "they keep their names, but trainers that follow the devkit look for NAME.jpg"
+        found += job.image_loss(others, "images that are not .jpg files", action)
+    return Output(files, media, class_ids, writer.text, len(job.rows), found)
+
+
+def _held_name(name: str) -> str:
+    """Return what a reader makes of a class name once it has been through XML."""
+    return html.unescape(xml_text(name)).strip()
 
 
 class _XmlWriter:

@@ -40,7 +40,7 @@ def write_yolo(job: ExportJob) -> Output:
         media[position] = f"{image_folder.format(split)}/{name}"
         files[f"{label_folder.format(split)}/{stem_of(name)}.txt"] = partial(writer.file, position)
     classes = job.data.classes
-    listed = "".join(f"{name}\n" for name in classes.names_by_number())
+    listed = "".join(f"{losses.listed_name(name)}\n" for name in classes.names_by_number())
     notes: list[Loss] = []
     if layout == "darknet":
         texts = _darknet_files(job, media, listed)
@@ -48,6 +48,8 @@ def write_yolo(job: ExportJob) -> Output:
         texts = {"data.yaml": _data_yaml(job, image_folder, writer.keypoints, notes)}
     else:  # a data.yaml would invite trainers to misread these rows
         texts = {"labels.txt": listed}
+    if "data.yaml" not in texts:
+        notes += losses.changed_names(job, losses.listed_name, by_name=job.options.class_names)
     files.update({name: partial(encoded, text) for name, text in texts.items()})
     class_ids = [(classes[i].name, classes[i].number) for i in classes.order]
     all_losses = [*writer.losses, *renamed, *notes]
@@ -62,14 +64,21 @@ class _RowsWriter:
         self.keypoints = self.source.dialect.keypoints if self.source else None
         classes, boxes = job.data.classes, job.data.boxes
         by_name = job.options.class_names
-        self.fields = [name_field(e.name) if by_name else str(e.number) for e in classes.entries]
+        self.fields = [
+            name_field(losses.listed_name(e.name)) if by_name else str(e.number)
+            for e in classes.entries
+        ]
         self.labels = boxes.label[job.rows]
         self.kinds = boxes.kind[job.rows]
-        self.edges, self.losses = losses.tidy_edges(job, clip=self.source is None)
+        # Within one format boxes go out as they are, unless they are being made fit for trainers.
+        self.clips = self.source is None or (
+            self.notation.key == "yolo" and self.source.dialect.notation != self.notation
+        )
+        self.edges, self.losses = losses.tidy_edges(job, clip=self.clips)
         self.numbers = self.notation.from_edges(self.edges, job.sizes[job.positions])
         self.losses += job.loss(losses.empty(self.edges), "empty boxes", "written as they are")
         if self.source is None:
-            outlines = (Kind.POLYGON, Kind.ORIENTED) if job.options.polygons else ()
+            outlines = (Kind.POLYGON, Kind.ORIENTED, Kind.POSE) if job.options.polygons else ()
             self.losses += losses.dropped_shapes(job, outlines) + losses.dropped_scores(job)
         self.losses += losses.dropped_attributes(job)
         if job.options.polygons:
@@ -120,7 +129,7 @@ class _RowsWriter:
         outline = self.source is not None and self.kinds[index] in (Kind.POLYGON, Kind.ORIENTED)
         if self.job.options.polygons or outline:
             points = self._outline(index, shape)
-            values = ((points if self.source else np.clip(points, 0, size)) / scale).ravel()
+            values = ((np.clip(points, 0, size) if self.clips else points) / scale).ravel()
         else:
             values = self.numbers[index]
             if self.keypoints is not None:
@@ -154,7 +163,7 @@ class _RowsWriter:
                     outlined[index], apart[index] = True, len(shape.polygons) > 1
                     gap = np.abs(around - job.edges[index]).max()
                     disagreeing[index] = gap > _DISAGREEING_PIXELS
-        posed = (self.kinds == Kind.POSE) & (self.source is not None)
+        posed = self.kinds == Kind.POSE
         return [
             *job.loss(~outlined, "boxes without a polygon", "written as four-point polygons"),
             *job.loss(posed, "boxes with keypoints", "the keypoints are left out"),
@@ -195,7 +204,7 @@ def _data_yaml(
     for required in ("train", "val"):
         if required not in keys:
             keys[required] = first
-            action = f"data.yaml needs one, so it points at {first[0]}; --resplit makes a real one"
+            action = f"data.yaml needs one, so it points at {first[0]}; or make new splits"
             notes.append(Loss(1, f"missing {required} split", action))
     lines = []
     for key in sorted(keys, key=split_order):

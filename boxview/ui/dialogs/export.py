@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from boxview.document.document import Document
 from boxview.document.export import ExportPlan, plan_export
+from boxview.formats.output import Loss
 from boxview.model.errors import BoxviewError, Cancelled, cause, counted, some_of
 from boxview.model.progress import Progress
 from boxview.ui.dialogs.ask import MARGINS, Answer, Dialog, ask, choose_path
@@ -145,25 +146,27 @@ class ExportDialog(Dialog):
         plan = self._forecast.plan
         folder = os.path.abspath(os.path.expanduser(self.destination.text().strip()))
 
-        def confirm(taken: list[str]) -> None:
+        def confirm(found: tuple[list[str], list[Loss]]) -> None:
             self._set_writing(None)
-            if not taken:
-                self._write(plan, folder, overwrite=False)
-                return
-            ask(
-                self,
-                f"Overwrite {counted(len(taken), 'file')}?",
-                f"{folder} already holds {some_of(taken)}. Other files there stay as they are.",
-                Answer("Overwrite", partial(self._write, plan, folder, overwrite=True), "danger"),
-            )
+            taken, left = found
+            write = partial(self._write, plan, folder, overwrite=bool(taken))
+            texts = [f"{folder} already holds {some_of(taken)}."] * bool(taken)
+            texts += [f"{str(loss)[0].upper()}{str(loss)[1:]}." for loss in left]
+            if taken:
+                title = f"Overwrite {counted(len(taken), 'file')}?"
+                ask(self, title, "\n\n".join(texts), Answer("Overwrite", write, "danger"))
+            elif left:
+                ask(self, "Export among other files?", texts[0], Answer("Export here", write))
+            else:
+                write()
 
-        def work(progress: Progress) -> list[str]:
+        def work(progress: Progress) -> tuple[list[str], list[Loss]]:
             try:
-                taken = plan.collisions(folder)
+                found = plan.collisions(folder), plan.leftovers(folder)
             except (OSError, ValueError) as error:
                 raise BoxviewError(f"Cannot look into {folder}: {cause(error)}.") from error
             progress.report("Checking the folder")
-            return taken
+            return found
 
         self._set_writing(self._tasks.start("Checking", work, confirm, self._fail, quiet=True))
 
