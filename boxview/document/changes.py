@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from boxview.document.document import Document
+from boxview.document.storage import Storage
 from boxview.files import delta
 from boxview.files.delta import Reader, Splice
 from boxview.files.paths import shared_start, shown
 from boxview.files.text import decode_alone
 from boxview.formats.base import Edits
+from boxview.model.dataset import Dataset
 from boxview.model.progress import Progress
 
 _WHOLE_FILE_BYTES = 4 << 20
@@ -61,48 +63,52 @@ def box_change(document: Document, row: int) -> BoxChange:
     return BoxChange(row, int(document.data.boxes.image[row]), verbs, before, after)
 
 
-def class_changes(document: Document) -> list[str]:
-    """Return a phrase for each unsaved change to the classes."""
+def class_change(document: Document, class_id: int) -> str:
+    """Describe one of storage.unsaved_classes()."""
     old, new = document.storage.saved.classes, document.data.classes
-    phrases = []
-    for index in new.changes_since(old):
-        if index not in old.order:
-            phrases.append(f"class “{new[index].name}” added")
-        elif index not in new.order:
-            phrases.append(f"class “{old[index].name}” removed")
-        elif old[index].name != new[index].name:
-            phrases.append(f"class “{old[index].name}” renamed to “{new[index].name}”")
-        else:
-            phrases.append(
-                f"class “{new[index].name}” renumbered {old[index].number} → {new[index].number}"
-            )
-    return phrases
+    if class_id not in old.order:
+        return f"Class “{new[class_id].name}” added"
+    was = old[class_id]
+    if class_id not in new.order:
+        return f"Class “{was.name}” removed"
+    if was.name != new[class_id].name:
+        return f"Class “{was.name}” renamed to “{new[class_id].name}”"
+    return f"Class “{was.name}” renumbered from {was.number} to {new[class_id].number}"
 
 
-def file_diffs(
-    document: Document, image: int | None = None, progress: Progress | None = None
-) -> dict[str, str]:
-    """Return unified diffs by path: of one image's label file, or of every file to be saved.
+def revert_all(document: Document) -> None:
+    """Go back to what the files hold, as one undo step."""
+    saved, editor = document.storage.saved, document.editor
+    with editor.step("revert all changes"):
+        document.data.classes = saved.classes
+        editor.revert(document.storage.unsaved_rows(), saved)
 
-    Any thread may call this, while no edit is being made. Raises BoxviewError.
+
+def file_diff(
+    storage: Storage, current: Dataset, image: int | None, progress: Progress | None = None
+) -> str:
+    """Return the unified diff of an image's boxes in their file; with no image, of the classes.
+
+    Off the thread that edits, pass a snapshot as current. Raises BoxviewError.
     """
-    storage, source, progress = document.storage, document.source, progress or Progress()
-    images = storage.unsaved_images() if image is None else np.array([image])
-    edits = Edits(source.dataset, storage.saved, document.data, images, only=image is not None)
-    diffs = {}
-    for path, splices in source.patch(edits, progress).files.items():
+    source, saved, progress = storage.source, storage.saved, progress or Progress()
+    images = np.array([] if image is None else [image], dtype=np.int64)
+    # Both sides come from the original bytes, so that other images' edits stay out of it.
+    on_disk, wanted = (
+        storage.patch(Edits(source.dataset, other, shown_data, images, only=True), progress).files
+        for other, shown_data in ((current, saved), (saved, current))
+    )
+    paths = source.class_files() or list(wanted) if image is None else [source.label_file(image)]
+    lines = []
+    for path in filter(None, paths):
         progress.report("Comparing")
-        if image is None or path == source.label_file(image):
-            with source.files.original_reader(path) as read:
-                lines = _diff(
-                    read, source.files.saved_splices(path), splices, source.reading.settled.encoding
-                )
-            if lines:
-                name = shown(path, source.layout.root)
-                diffs[path] = "\n".join(
-                    [f"--- {name} (on disk)", f"+++ {name} (after saving)", *lines]
-                )
-    return diffs
+        with source.files.original_reader(path) as read:
+            encoding = source.reading.settled.encoding
+            body = _diff(read, on_disk.get(path, []), wanted.get(path, []), encoding)
+        if body:
+            name = shown(path, storage.home)
+            lines += [f"--- {name} (on disk)", f"+++ {name} (after saving)", *body]
+    return "\n".join(lines)
 
 
 def _diff(

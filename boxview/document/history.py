@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -56,6 +57,20 @@ class History:
         """Keep the next step from merging into the last."""
         if self.done:
             self.done[-1].merge_key = None
+
+    def require_classes(self, class_ids: Collection[int]) -> None:
+        """Drop the steps that lead to a time when one of these classes did not exist."""
+
+        def lacks(table: ClassTable) -> bool:
+            return not set(table.order).issuperset(class_ids)
+
+        for steps, side in ((self.done, "classes_before"), (self.undone, "classes_after")):
+            barred = [
+                index
+                for index, step in enumerate(steps)
+                if step.changes_classes() and lacks(getattr(step, side))
+            ]
+            del steps[: max(barred, default=-1) + 1]
 
     def forget(self, rows: Ints) -> None:
         """Drop all memory of rows whose file was replaced from outside."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -9,64 +10,98 @@ import numpy as np
 
 from boxview.document.document import Document
 from boxview.document.loading import load
-from boxview.document.pending import Replay, image_keys, pending_edits, replay
+from boxview.document.pending import image_keys, pending_edits
+from boxview.document.replay import Outcome, Replay
 from boxview.model.images import ImageFlag
 from boxview.model.progress import Progress
 
-_MOST_REREAD = 200  # past this, opening afresh on another thread is the kinder way
+_MOST_REREAD = 50  # past this, opening afresh on another thread is the kinder way
+_FILES_PER_REPORT = 2000
 
 
 @dataclass(frozen=True)
 class OutsideChanges:
-    untouched: list[str]  # changed files that hold no edits of ours
-    conflicting: list[str]
+    files: list[str]  # that changed, appeared or vanished
+    owners: dict[str, int]  # the image of each of them that belongs to just one
+
+    def conflicting(self, document: Document) -> list[str]:
+        """Return the files that also hold unsaved edits of ours."""
+        storage = document.storage
+        images = storage.unsaved_images()
+        owned = np.isin(list(self.owners.values()), images)
+        edited = {file for file, hit in zip(self.owners, owned, strict=True) if hit}
+        if len(self.owners) < len(self.files):
+            edited.update(storage.unsaved_files())
+        if storage.unsaved_classes():
+            edited.update(document.source.class_files())
+        return [file for file in self.files if file in edited]
+
+    def can_overwrite(self, document: Document) -> bool:
+        """Tell whether a save can put exactly our version of the conflicting files back."""
+        in_memory = map(document.source.files.in_memory, self.conflicting(document))
+        return len(self.owners) == len(self.files) and all(in_memory)
 
 
-def changed_files(document: Document) -> list[str]:
-    """Return the dataset's files that changed, appeared or vanished. Any thread may call this."""
-    source = document.source
+def look_for_changes(
+    document: Document, progress: Progress | None = None, known: Collection[str] = ()
+) -> OutsideChanges:
+    """Compare the files with what was read; the known ones count as changed anyway.
+
+    Any thread may call this, but the answer is void if a save ran meanwhile.
+    """
+    source, progress = document.source, progress or Progress()
     bare = np.flatnonzero(document.data.images.flagged(ImageFlag.NO_LABEL_FILE))
-    expected = (source.label_file(image) for image in bare.tolist())
-    watched = dict.fromkeys([*list(source.files.stamps), *filter(None, expected)])
-    return source.files.changed_on_disk(watched)
+    expected = filter(None, map(source.label_file, bare.tolist()))
+    watched = list(source.files.stamps)
+    watched += [file for file in expected if file not in source.files.stamps]
+    changed = set(known)
+    for start in range(0, len(watched), _FILES_PER_REPORT):
+        progress.report("Looking for changes on disk", start, len(watched))
+        changed.update(source.files.changed_on_disk(watched[start : start + _FILES_PER_REPORT]))
+    if not changed:
+        return OutsideChanges([], {})
+    own = changed.difference(source.class_files())
+    images = range(len(document.data.images))
+    pairs = [(file, image) for image in images if (file := source.label_file(image)) in own]
+    shares = Counter(file for file, _ in pairs)
+    owners = {file: image for file, image in pairs if file and shares[file] == 1}
+    return OutsideChanges(sorted(changed), owners)
 
 
-def sort_changes(document: Document, files: Collection[str]) -> OutsideChanges:
-    edited = set(document.storage.unsaved_files())
-    return OutsideChanges([f for f in files if f not in edited], [f for f in files if f in edited])
-
-
-def reload_files(document: Document, files: Collection[str]) -> bool:
-    """Take over the disk's version of label files, dropping any edits of ours in them.
+def reload_files(document: Document, changes: OutsideChanges, files: Collection[str]) -> bool:
+    """Take over the disk's version of some changed files, dropping any edits of ours in them.
 
     The history of all other images stays. If this returns False, some change reaches further
     than one image, and only reopen can take it in.
     """
+    source, data, storage = document.source, document.data, document.storage
+    # Rows would name their classes by numbers that mean something else by now.
+    if len(changes.owners) < len(changes.files) or storage.unsaved_classes():
+        return not files
     if len(files) > _MOST_REREAD:
         return False
-    source, data, storage = document.source, document.data, document.storage
-    images = range(len(data.images))
-    owners = {file: image for image in images if (file := source.label_file(image)) in files}
-    # Rows would name their classes by numbers that the unsaved edits have given away.
-    if len(owners) < len(files) or storage.unsaved_classes():
-        return False
-    for file, image in owners.items():
+    touched = [np.empty(0, dtype=np.int64)]
+    for file in files:
+        image, restore = changes.owners[file], source.files.checkpoint(file)
         reread = None if image in data.images.locked else source.reread(image, storage.saved)
         if reread is None:
-            return False
+            restore()  # our rows still belong to the old text
+            break
         boxes, problems = reread
-        old = data.boxes.rows_of(image, dead_too=True)
+        old, count = data.boxes.rows_of(image, dead_too=True), len(data.boxes)
         document.editor.history.forget(old)
+        document.editor.history.require_classes(np.unique(boxes.label).tolist())
         tables = {id(each.boxes): each.boxes for each in (source.dataset, storage.saved, data)}
-        count = len(data.boxes)
         for table in tables.values():
             table.pad_like(data.boxes, count)
             table.retire(old)
             new = table.append(boxes)
         data.images.flags[image] &= ~np.uint8(ImageFlag.NO_LABEL_FILE)
         data.problems[:] = [p for p in data.problems if p.file != file] + problems
-        document.editor.announce("reload", np.concatenate([old, new]))
-    return True
+        touched.append(np.concatenate([old, new]))
+    if len(touched) > 1:
+        document.editor.announce("reload", np.concatenate(touched))
+    return len(touched) > len(files)
 
 
 def reopen(
@@ -75,26 +110,36 @@ def reopen(
     *,
     keep_mine: Collection[str] = (),
     keep_theirs: Collection[str] = (),
-) -> tuple[Document, Replay]:
+) -> tuple[Document, Outcome]:
     """Read the dataset afresh and carry the unsaved edits over, as one undo step.
 
     In the keep_mine files, each image that we edited gets exactly our boxes; in the keep_theirs
     files our edits are dropped. Any thread may call this, while no edit is being made.
     """
-    boxes, source = document.data.boxes, document.source
-    files = {
-        image: source.label_file(image) for image in document.storage.unsaved_images().tolist()
-    }
-    mine = [image for image, file in files.items() if file in keep_mine]
-    theirs = [image for image, file in files.items() if file in keep_theirs]
-    rows = document.storage.unsaved_rows()
+    boxes, source, storage = document.data.boxes, document.source, document.storage
+    files = {image: source.label_file(image) for image in storage.unsaved_images().tolist()}
+    mine, theirs = (
+        np.array([image for image, file in files.items() if file in chosen], dtype=np.int64)
+        for chosen in (set(keep_mine), set(keep_theirs))
+    )
+    rows = storage.unsaved_rows()
     rows = rows[~np.isin(boxes.image[rows], theirs)]
     rows = np.union1d(rows, np.flatnonzero(boxes.alive & np.isin(boxes.image, mine)))
+    pending = pending_edits(document, rows)
+    if not set(keep_theirs).isdisjoint(source.class_files()):
+        # New classes stay known by name, for the boxes in other files that need them.
+        old, new = pending.classes_before.entries, pending.classes_after.entries
+        unlisted = (replace(entry, alive=False) for entry in new[len(old) :])
+        pending.classes_after = replace(pending.classes_before, entries=(*old, *unlisted))
     # The files have not been saved by us, so nothing else keeps their reading from flipping.
     options = document.request.options.over(replace(source.reading.settled, encoding=None))
+    options = replace(options, format=options.format or _format_on_disk(document))
     fresh = load(document.request.path, options, progress, remembered=False)
     fresh.request, fresh.start_image = document.request, None
-    overruled = image_keys(document, np.array(mine, dtype=np.int64))
-    return fresh, replay(
-        fresh, pending_edits(document, rows), "carry over unsaved edits", overruled
-    )
+    replay = Replay(fresh, pending, image_keys(document, mine), progress)
+    return fresh, replay.apply("carry over unsaved edits")
+
+
+def _format_on_disk(document: Document) -> str | None:
+    """Stay with the same labels, even if another format's have appeared beside them."""
+    return document.format if document.source.layout.has_labels else None

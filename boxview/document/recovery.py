@@ -1,7 +1,7 @@
 """Journalling each edit as it is made, so that unsaved work survives a crash.
 
-A journal is a series of checksummed frames. Each holds the latest state of some boxes; a frame
-that a crash cut short is ignored. Its window holds a lock on it for as long as it lives.
+A journal is a series of checksummed frames: a head, and then the latest state of some boxes
+for each edit. A frame that a crash cut short is ignored. Its window holds a lock on it.
 """
 
 from __future__ import annotations
@@ -12,37 +12,64 @@ import struct
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 import numpy as np
-from filelock import FileLock, Timeout
 
 from boxview.document.document import Document
 from boxview.document.editor import Change
-from boxview.document.pending import Pending, Replay, image_keys, replay
+from boxview.document.pending import Pending, count_alike, image_keys, looks_of
+from boxview.files import durable
 from boxview.files.state import dataset_folder
 from boxview.model.arrays import Ints
 from boxview.model.boxes import BoxState
 from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.errors import cause
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 JOURNAL_VERSION = 1
 _FRAME_HEAD = struct.Struct("<II")  # length and CRC-32
-_BOX = [("edges", "<f8", 4), ("label", "<i4"), ("attributes", "<i4"), ("alive", "?")]
-_ROW = np.dtype([("row", "<i8"), ("image", "<i4"), ("before", _BOX), ("after", _BOX)])
+_BOX = np.dtype([("edges", "<f8", 4), ("label", "<i4"), ("attributes", "<i4"), ("alive", "?")])
+_BOX_FIELDS = ("edges", "label", "attributes", "alive")
+_ROW = np.dtype(
+    [("row", "<i8"), ("image", "<i4"), ("alike", "<i4"), ("before", _BOX), ("after", _BOX)]
+)
+_NO_ROWS = np.empty(0, dtype=np.int64)
 _Classes = list[tuple[str, int, bool, bool]]
 
 
-class _Frame(msgspec.Struct):
+class _Head(msgspec.Struct):
     version: int
-    format: str | None
-    labels: list[bytes]  # the label files or folders, relative to the root
+    format: str | None = None
+    split: str | None = None  # the only ones that were read
+    labels: list[bytes] = []  # the label files or folders
+
+    @classmethod
+    def of(cls, document: Document) -> _Head:
+        storage, layout = document.storage, document.source.layout
+        top = layout.root if storage.archive else storage.home
+        places = [os.fsencode(place.removeprefix(top)) for place in layout.label_places]
+        return cls(JOURNAL_VERSION, document.format, document.request.options.split, places)
+
+    def fits(self, now: _Head) -> bool:
+        """Tell whether a reading holds all that the journal's did."""
+        return (
+            self.version <= JOURNAL_VERSION
+            and self.format in (None, now.format)
+            and now.split in (None, self.split)
+            and (not self.labels or not set(self.labels).isdisjoint(now.labels))
+        )
+
+
+class _Frame(msgspec.Struct):
     images: dict[int, bytes]  # by the numbers in rows
     rows: bytes  # an array of _ROW
     attributes: list[bytes]  # JSON of the attribute sets that earlier frames lack
@@ -50,70 +77,90 @@ class _Frame(msgspec.Struct):
 
 
 class Journal:
-    """Follows a Document until closed. On_failure hears, once, if journalling is impossible."""
+    """Follows a Document until closed. On_failure hears when journalling stops working."""
 
     def __init__(self, document: Document, on_failure: Callable[[str], None]) -> None:
-        self._document, self._on_failure = document, on_failure
-        self.path = _folder(document) / f"{uuid.uuid4().hex}.journal"
-        self._lock = _lock_of(self.path)
+        self.path = _new_path(document)
+        self.document, self._on_failure = document, on_failure
+        self._lock: BaseFileLock | None = None
         self._file: BinaryIO | None = None
+        self._size = 0  # of the whole frames
         self._attributes = 0
-        self._warned = False
+        self._owed: Ints | None = None  # rows that could not be written
         self._flusher = ThreadPoolExecutor(1, thread_name_prefix="boxview-journal")
-        self._unsubscribe = document.editor.subscribe(self._follow)
+        self._flush: Future[None] | None = None
+        document.storage.journal = self
         if document.modified:
-            self._append(document.storage.unsaved_rows(), classes=True)
+            self._append(_NO_ROWS, classes=True)
 
-    def close(self, *, keep: bool = False) -> None:
-        """Stop following. Unless kept, the unsaved edits can no longer be recovered."""
-        self._unsubscribe()
-        self._end(keep=keep and self._document.modified)
-        self._flusher.shutdown()
+    @property
+    def up_to_date(self) -> bool:
+        return self._owed is None
 
-    def _follow(self, change: Change) -> None:
-        if not self._document.modified or change.cause in ("save", "reload"):
+    def record(self, change: Change) -> None:
+        if not self.document.modified or change.cause == "save":
             self._end(keep=False)
-        if self._document.modified:
-            rows = change.rows if self._file else self._document.storage.unsaved_rows()
-            self._append(rows, classes=change.classes or self._file is None)
+        if self.document.modified:
+            self._append(change.rows, classes=change.classes)
+
+    def close(self, *, keep: bool) -> None:
+        """Stop following. Unless kept, the unsaved edits can no longer be recovered."""
+        self.document.storage.journal = None
+        self._flusher.shutdown()
+        self._end(keep=keep and self.document.modified)
 
     def _append(self, rows: Ints, *, classes: bool) -> None:
+        if not self._size:
+            rows = self.document.storage.unsaved_rows()
+        elif self._owed is not None:
+            rows = np.union1d(rows, self._owed)
+        frames: list[msgspec.Struct] = [] if self._size else [_Head.of(self.document)]
+        frames.append(self._frame(rows, classes or not self._size or not self.up_to_date))
+        data = memoryview(b"".join(map(_framed, frames)))
         try:
-            if self._file is None:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                self._lock.acquire()
-                self._file, self._attributes = self.path.open("wb"), 0
-            body = msgspec.msgpack.encode(self._frame(rows, classes))
-            self._file.write(_FRAME_HEAD.pack(len(body), zlib.crc32(body)) + body)
-            self._file.flush()
-            self._flusher.submit(os.fsync, self._file.fileno())
+            file = self._file = self._file or self._open()
+            file.seek(self._size)  # over any frame that was cut short
+            while data:
+                data = data[file.write(data) :]
+            self._size, self._attributes = file.tell(), len(self.document.data.attributes)
         except OSError as error:
-            self._end(keep=True)  # the next edit starts it afresh
-            if not self._warned:
-                self._warned = True
+            if self.up_to_date:
                 self._on_failure(
                     f"Cannot write {self.path}: {cause(error)}. Edits would not survive a crash, "
                     "so save often."
                 )
+            self._owed = rows
+            return
+        self._owed = None
+        if self._flush is None or self._flush.running() or self._flush.done():
+            self._flush = self._flusher.submit(self._sync)
+
+    def _open(self) -> BinaryIO:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = self._lock or _lock_of(self.path)
+        self._lock.acquire()
+        return self.path.open("wb", buffering=0)
+
+    def _sync(self) -> None:
+        """Outlast a power cut too, without making the edit wait for the disk."""
+        with suppress(OSError):  # a save may have removed it meanwhile
+            durable.sync_file(self.path)
+            durable.sync_folders([self.path.parent])
 
     def _frame(self, rows: Ints, classes: bool) -> _Frame:
-        document = self._document
-        data, saved = document.data, document.storage.saved
+        data, saved = self.document.data, self.document.storage.saved
+        before, after = saved.boxes.state(rows), data.boxes.state(rows)
         table = np.zeros(len(rows), dtype=_ROW)
         table["row"], table["image"] = rows, data.boxes.image[rows]
-        for side, state in (("before", saved.boxes.state(rows)), ("after", data.boxes.state(rows))):
-            for name, *_ in _BOX:
-                table[side][name] = getattr(state, str(name))
+        table["alike"] = count_alike(saved.boxes, data.boxes.image[rows], *looks_of(before, after))
+        for side, state in (("before", before), ("after", after)):
+            for name in _BOX_FIELDS:
+                table[side][name] = getattr(state, name)
         images = np.unique(table["image"])
-        fresh, self._attributes = (
-            range(self._attributes, len(data.attributes)),
-            len(data.attributes),
-        )
+        keys = map(os.fsencode, image_keys(self.document, images))
+        fresh = range(self._attributes, len(data.attributes))
         return _Frame(
-            JOURNAL_VERSION,
-            document.format,
-            _label_places(document),
-            dict(zip(images.tolist(), map(os.fsencode, image_keys(document, images)), strict=True)),
+            dict(zip(images.tolist(), keys, strict=True)),
             table.tobytes(),
             [data.attributes.as_json(index).encode() for index in fresh],
             (_listed(saved.classes), _listed(data.classes)) if classes else None,
@@ -121,13 +168,15 @@ class Journal:
 
     def _end(self, *, keep: bool) -> None:
         if self._file is not None:
-            self._flusher.submit(lambda: None).result()  # the descriptor must outlive its flush
-            with suppress(OSError):
-                self._file.close()
-            self._file = None
-        self._lock.release(force=True)
-        if not keep:
-            _remove(self.path)
+            with suppress(OSError), self._file:
+                if not keep:  # Windows cannot remove it while it is being flushed
+                    self._file.truncate(0)
+        self._file, self._size, self._attributes, self._owed = None, 0, 0, None
+        if self._lock is not None:
+            self._lock.release(force=True)
+            if not keep:
+                _remove(self.path)
+            self._lock, self.path = None, _new_path(self.document)
 
 
 @dataclass
@@ -138,53 +187,54 @@ class Recovery:
     time: float  # of the last edit, in seconds since the epoch
     pending: Pending
 
-    def restore(self, document: Document) -> Replay:
-        """Make the edits again as one undo step. Start the document's own Journal first."""
-        report = replay(document, self.pending, "restore unsaved edits")
-        if report.skipped:  # they exist nowhere else, so a copy of the list stays
-            stamp = time.strftime("%Y%m%d-%H%M%S")
-            with suppress(OSError):
-                listing = self.path.parent.parent / f"not-restored-{stamp}.txt"
-                listing.write_text("\n".join(report.skipped), "utf-8", "backslashreplace")
-        self.discard()
-        return report
-
     def discard(self) -> None:
         _remove(self.path)
 
 
 def recoveries(document: Document) -> list[Recovery]:
     """Return what earlier windows left unsaved in this dataset, oldest first."""
-    found = []
-    places = set(_label_places(document))
-    for path in _folder(document).glob("*.journal"):
-        try:
+    found, now = [], _Head.of(document)
+    folder = _folder(document)
+    for path in {each.with_suffix(".journal") for each in folder.glob("*.*")}:
+        # A lock that is held means that its window is still open.
+        with suppress(OSError, msgspec.DecodeError):
             with _lock_of(path):
-                frames, moment = list(_frames(path.read_bytes())), path.stat().st_mtime
-        except (Timeout, OSError):
-            continue  # its window is still open
-        if not frames or frames[0].version > JOURNAL_VERSION:
-            continue
-        same_labels = not frames[0].labels or not places.isdisjoint(frames[0].labels)
-        if frames[0].format in (None, document.format) and same_labels:
-            pending = _pending(frames)
-            if pending.count:
-                found.append(Recovery(path, moment, pending))
+                bodies = list(_bodies(path.read_bytes())) if path.exists() else []
+            if len(bodies) < 2:
+                _remove(path)
+            elif msgspec.msgpack.decode(bodies[0], type=_Head).fits(now):
+                pending = _pending([msgspec.msgpack.decode(b, type=_Frame) for b in bodies[1:]])
+                if pending.count:
+                    found.append(Recovery(path, path.stat().st_mtime, pending))
     return sorted(found, key=lambda recovery: recovery.time)
 
 
-def _frames(data: bytes) -> Iterator[_Frame]:
+def keep_list(document: Document, skipped: Sequence[str]) -> Path | None:
+    """Write down the edits that could not be made again, since they exist nowhere else."""
+    path = _folder(document).parent / f"not-restored-{time.strftime('%Y%m%d-%H%M%S')}.txt"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+            file.writelines(f"{sentence}\n" for sentence in skipped)
+    except OSError:
+        return None
+    return path
+
+
+def _framed(frame: msgspec.Struct) -> bytes:
+    body = msgspec.msgpack.encode(frame)
+    return _FRAME_HEAD.pack(len(body), zlib.crc32(body)) + body
+
+
+def _bodies(data: bytes) -> Iterator[bytes]:
     position = 0
     while position + _FRAME_HEAD.size <= len(data):
         length, checksum = _FRAME_HEAD.unpack_from(data, position)
         position += _FRAME_HEAD.size + length
         body = data[position - length : position]
-        if zlib.crc32(body) != checksum:
+        if not body or zlib.crc32(body) != checksum:  # a power cut may leave zeros
             return
-        try:
-            yield msgspec.msgpack.decode(body, type=_Frame)
-        except msgspec.DecodeError:
-            return
+        yield body
 
 
 def _pending(frames: list[_Frame]) -> Pending:
@@ -192,7 +242,7 @@ def _pending(frames: list[_Frame]) -> Pending:
     table = table[np.unique(table["row"], return_index=True)[1]]
 
     def state(side: str) -> BoxState:
-        return BoxState(*(table[side][name].copy() for name, *_ in _BOX))
+        return BoxState(*(table[side][name].copy() for name in _BOX_FIELDS))
 
     table = table[state("before").differs(state("after"))]
     names = {image: os.fsdecode(key) for frame in frames for image, key in frame.images.items()}
@@ -200,23 +250,26 @@ def _pending(frames: list[_Frame]) -> Pending:
     before, after = (ClassTable(tuple(ClassEntry(*entry) for entry in each)) for each in tables)
     attributes = [json.loads(each) for frame in frames for each in frame.attributes]
     images = [names[image] for image in table["image"].tolist()]
-    return Pending(images, state("before"), state("after"), before, after, attributes)
+    return Pending(
+        images, state("before"), state("after"), table["alike"], before, after, attributes
+    )
 
 
 def _listed(classes: ClassTable) -> _Classes:
     return [astuple(entry) for entry in classes.entries]
 
 
-def _label_places(document: Document) -> list[bytes]:
-    layout = document.source.layout
-    return [os.fsencode(place.removeprefix(layout.root)) for place in layout.label_places[:100]]
-
-
 def _folder(document: Document) -> Path:
-    return dataset_folder(document.storage.archive or document.source.layout.root) / "journals"
+    return dataset_folder(document.storage.home) / "journals"
 
 
-def _lock_of(journal: Path) -> FileLock:
+def _new_path(document: Document) -> Path:
+    return _folder(document) / f"{uuid.uuid4().hex}.journal"
+
+
+def _lock_of(journal: Path) -> BaseFileLock:
+    from filelock import FileLock  # slow to import, and not needed until the first edit
+
     return FileLock(journal.with_suffix(".lock"), timeout=0, thread_local=False)
 
 

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import os
+import threading
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from boxview.document import memory
 from boxview.document.editor import Change, Editor
-from boxview.files import transaction
-from boxview.formats.base import Edits, Source
+from boxview.files import backups, revert, transaction
+from boxview.files.tracked import PlannedWrite
+from boxview.formats.base import Edits, Patch, Source
+from boxview.formats.discovery import roles
 from boxview.formats.registry import format_named
 from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
@@ -26,15 +32,30 @@ class SaveReport:
     notes: list[str] = field(default_factory=list)
 
 
+class Recorder(Protocol):
+    """Keeps the unsaved edits in a file, which a save makes obsolete."""
+
+    path: Path
+
+    def record(self, change: Change) -> None: ...
+
+
 class Storage:
     def __init__(self, source: Source, editor: Editor, archive: str | None = None) -> None:
         self.source = source
         self.saved: Dataset = source.dataset  # what the files hold now
         self.archive = archive
+        self.journal: Recorder | None = None
         self._editor = editor
+        self._patching = threading.Lock()  # a format may hand out ids as it patches
         self._unsaved = np.zeros(0, dtype=bool)
         self._made_folders: list[str] = []  # they go again once they are empty
         editor.subscribe(self._note)
+
+    @property
+    def home(self) -> str:
+        """The path under which saves and journals are filed, whichever part was opened."""
+        return self.archive or roles.climb(self.source.layout.root)
 
     @property
     def read_only(self) -> str | None:
@@ -74,10 +95,11 @@ class Storage:
                 f"Export it to get {name}."
             )
 
-    def save(self, progress: Progress | None = None) -> SaveReport:
+    def save(self, progress: Progress | None = None, overwrite: Collection[str] = ()) -> SaveReport:
         """Write the edits, all or none. It sends no event, so any thread may call it.
 
-        No edit may be made until it returns.
+        No edit may be made until it returns. Other people's changes raise ConflictError,
+        except in the files to overwrite.
         """
         source, progress = self.source, progress or Progress()
         if not self.change_count:
@@ -89,23 +111,28 @@ class Storage:
                 f"{source.layout.root} has no labels yet, so it has no format. "
                 'Name one: save(format="yolo"), "voc" or "coco".'
             )
-        transaction.recover(source.layout.root)
+        transaction.recover(self.home)
         current = self._editor.data.snapshot()
         edits = Edits(source.dataset, self.saved, current, self.unsaved_images())
         try:
-            patch = source.patch(edits, progress)
-            plans = [source.files.plan(path, splices) for path, splices in patch.files.items()]
+            patch = self.patch(edits, progress)
+            planned = self._plan(patch, overwrite)
+            relied_on = (path for path in source.relied_on(edits) if path not in overwrite)
+            if changed := source.files.changed_on_disk(relied_on):
+                raise ConflictError(changed)
         except ConflictError as first:
-            others = source.files.changed_on_disk(self.unsaved_files(), thorough=True)
+            edited = (path for path in self.unsaved_files() if path not in overwrite)
+            others = source.files.changed_on_disk(edited, thorough=True)
             raise ConflictError(sorted({*first.paths, *others})) from None
-        planned = [plan for plan in plans if plan is not None]
         written = []
         if planned:
             root, writes = source.layout.root, [plan.write for plan in planned]
             memory.settle_reading(root, source.layout.format, source.reading.settled)
             stale = source.stale_caches([write.path for write in writes])
+            # Or a crash just after the commit would offer to make the edits a second time.
+            stale += [] if self.journal is None else [str(self.journal.path)]
             leftovers = transaction.Leftovers(stale, self._made_folders)
-            committed = transaction.commit(root, writes, self._summary(), leftovers, progress)
+            committed = transaction.commit(self.home, writes, self._summary(), leftovers, progress)
             stamps = committed.stamps
             self._made_folders += committed.folders
             for plan in planned:
@@ -115,6 +142,26 @@ class Storage:
         self._unsaved = np.zeros(0, dtype=bool)
         self._editor.history.seal()
         return SaveReport(written, patch.notes)
+
+    def patch(self, edits: Edits, progress: Progress) -> Patch:
+        with self._patching:
+            return self.source.patch(edits, progress)
+
+    def past_saves(self) -> list[backups.PastSave]:
+        """Return the saves that can be reverted, newest first. Any thread may call this."""
+        return backups.past_saves(self.home)
+
+    def revert_to_before(self, save: backups.PastSave, progress: Progress | None = None) -> None:
+        """Undo a save and all later ones on disk. Open the dataset again afterwards."""
+        revert.revert_to_before(self.home, save, self.source.stale_caches, progress)
+
+    def _plan(self, patch: Patch, overwrite: Collection[str]) -> list[PlannedWrite]:
+        files = self.source.files
+        plans = (
+            (files.plan_over if path in overwrite else files.plan)(path, splices)
+            for path, splices in patch.files.items()
+        )
+        return [plan for plan in plans if plan is not None]
 
     def unsaved_files(self) -> list[str]:
         """Return the label files of the images with unsaved edits."""
@@ -131,7 +178,9 @@ class Storage:
         if len(self._unsaved) < len(boxes):
             self._unsaved = np.pad(self._unsaved, (0, len(boxes) + 1024 - len(self._unsaved)))
         self._unsaved[rows] = boxes.state(rows).differs(self.saved.boxes.state(rows))
-        if change.cause == "edit" and len(change.images) <= _MOST_PINNED:
+        if self.journal is not None:  # before any view hears of it, since a view may fail
+            self.journal.record(change)
+        if change.cause != "reload" and len(change.images) <= _MOST_PINNED:
             for file in map(self.source.label_file, change.images.tolist()):
                 if file is not None:
                     self.source.files.pin(file)

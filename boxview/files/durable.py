@@ -26,7 +26,7 @@ def write(path: AnyPath, blocks: Iterable[bytes], *, sync: bool = True) -> None:
 def sync_files(paths: Sequence[AnyPath], progress: Progress) -> None:
     pool = ThreadPoolExecutor(_SYNC_THREADS, thread_name_prefix="boxview-sync")
     try:
-        for done, _ in enumerate(pool.map(_sync_file, paths)):
+        for done, _ in enumerate(pool.map(sync_file, paths)):
             progress.report("Flushing to disk", done, len(paths))
     finally:
         pool.shutdown(cancel_futures=True)
@@ -47,7 +47,7 @@ def sync_folders(folders: Iterable[AnyPath]) -> None:
             os.close(descriptor)
 
 
-def _sync_file(path: AnyPath) -> None:
+def sync_file(path: AnyPath) -> None:
     descriptor = os.open(path, os.O_RDWR)
     try:
         _flush(descriptor)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from boxview.files import delta
 from boxview.files.delta import END, Reader, Splice, SplicedView
@@ -13,6 +15,8 @@ from boxview.files.stamp import CHECKSUM_BYTES, Stamp, read_stamped, reader, sam
 from boxview.files.transaction import Write
 from boxview.model import limits
 from boxview.model.errors import BoxviewError, ConflictError, cause
+
+_CLOCK_SLACK_NS = 2_000_000_000  # FAT keeps time in steps of two seconds
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class TrackedFiles:
         self._views: dict[str, SplicedView] = {}
         self._created: set[str] = set()
         self._pinned: dict[str, bytes] = {}
+        self._began_ns = time.time_ns()
 
     def load(self, path: str, limit: int) -> bytes:
         """Read a file for the first time and keep its bytes, or raise OSError."""
@@ -45,6 +50,20 @@ class TrackedFiles:
             table.pop(path, None)
         self._created.discard(path)
 
+    def checkpoint(self, path: str) -> Callable[[], None]:
+        """Return a function that restores all that is known of a file now."""
+        tables: list[dict[str, Any]] = [self.stamps, self._ways_back, self._pinned]
+        entries = [(table, table[path]) for table in tables if path in table]
+        created = {path} & self._created
+
+        def restore() -> None:
+            self.forget(path)
+            self._created |= created
+            for table, value in entries:
+                table[path] = value
+
+        return restore
+
     def pin(self, path: str) -> None:
         """Keep a small file's original in memory, in case someone else overwrites it."""
         if path not in self._pinned and self.stamps.get(path, (END,))[0] <= CHECKSUM_BYTES:
@@ -54,6 +73,10 @@ class TrackedFiles:
     def existed(self, path: str) -> bool:
         return path not in self._created and (path in self.stamps or path in self._ways_back)
 
+    def in_memory(self, path: str) -> bool:
+        """Tell whether the original can be had whatever happens on disk."""
+        return path in self._pinned or not self.existed(path)
+
     def original(self, path: str) -> bytes:
         """Return the bytes as first read; none for a file that did not exist."""
         with self.original_reader(path) as read:
@@ -62,7 +85,7 @@ class TrackedFiles:
     @contextmanager
     def original_reader(self, path: str) -> Iterator[Reader]:
         """Give random access to the original. Raises ConflictError if it is gone from disk."""
-        if path in self._pinned or not self.existed(path):
+        if self.in_memory(path):
             data = self._pinned.get(path, b"")
             yield lambda start, end: data[start:end]
             return
@@ -75,9 +98,7 @@ class TrackedFiles:
         except FileNotFoundError:
             raise ConflictError([path]) from None
         except OSError as error:
-            raise BoxviewError(
-                f"Cannot read {path}: {cause(error)}. Check the file and try again."
-            ) from error
+            raise _unreadable(path, error) from error
 
     @contextmanager
     def _disk_reader(self, path: str) -> Iterator[Reader]:
@@ -105,12 +126,17 @@ class TrackedFiles:
             return PlannedWrite(Write(path, expected, None), [])
         return PlannedWrite(Write(path, expected, delta.compose(so_far, splices)), way_back)
 
-    def saved_splices(self, path: str) -> list[Splice]:
-        """Return the splices that lead from the original to what was last saved."""
-        if not self._ways_back.get(path):
-            return []
-        with reader(path) as read:
-            return delta.invert(self._ways_back[path], read)
+    def plan_over(self, path: str, splices: Sequence[Splice]) -> PlannedWrite:
+        """Plan to replace whatever is on disk now. The original must be in memory."""
+        with self.original_reader(path) as read:
+            way_back = delta.invert(splices, read)
+            whole = [Splice(0, END, b"".join(delta.stream(read, splices)))]
+        try:
+            theirs = stamp_of(path)
+        except OSError as error:
+            raise _unreadable(path, error) from error
+        wanted = bool(way_back) or self.existed(path)
+        return PlannedWrite(Write(path, theirs, whole if wanted else None), way_back)
 
     def written(self, planned: PlannedWrite, stamp: Stamp | None) -> None:
         path = planned.write.path
@@ -132,9 +158,7 @@ class TrackedFiles:
 
     def lost(self, paths: Iterable[str]) -> list[str]:
         """Return the paths whose original can no longer be read."""
-        return self.changed_on_disk(
-            path for path in paths if self.existed(path) and path not in self._pinned
-        )
+        return self.changed_on_disk(path for path in paths if not self.in_memory(path))
 
     def _changed(self, path: str, thorough: bool) -> bool:
         expected = self.stamps.get(path)
@@ -142,6 +166,13 @@ class TrackedFiles:
             status = os.stat(path)
             if expected and not thorough and (status.st_size, status.st_mtime_ns) == expected[:2]:
                 return False
+            touched = max(status.st_mtime_ns, status.st_ctime_ns)
+            if not expected and not thorough and touched < self._began_ns - _CLOCK_SLACK_NS:
+                return False  # it was there all along, and reading passed it over
             return not same_content(stamp_of(path), expected)
         except OSError:
             return expected is not None
+
+
+def _unreadable(path: str, error: OSError) -> BoxviewError:
+    return BoxviewError(f"Cannot read {path}: {cause(error)}. Check the file and try again.")

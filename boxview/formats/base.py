@@ -137,6 +137,14 @@ class Source(ABC):
     def label_file(self, image: int) -> str | None:
         """Return the file that holds, or would hold, an image's boxes."""
 
+    def class_files(self) -> list[str]:
+        """Return the files that list the classes."""
+        return [] if self.layout.names_file is None else [self.layout.names_file]
+
+    def relied_on(self, edits: Edits) -> list[str]:
+        """Return the files, written or not, that must be as they were read for a patch to hold."""
+        return []
+
     def shapes(self, current: Dataset, rows: Sequence[int]) -> dict[int, Shape]:
         """Return the outlines and keypoints of those rows that have any, after edits."""
         return {}

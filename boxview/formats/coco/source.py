@@ -55,6 +55,9 @@ class CocoSource(Source):
     def label_file(self, image: int) -> str:
         return self.parts[int(self.links.file[image])].path
 
+    def class_files(self) -> list[str]:
+        return [part.path for part in self.parts]
+
     def locate(self, row: int) -> tuple[int | None, str]:
         boxes = self.dataset.boxes
         if row >= len(boxes) or (record := int(boxes.record[row])) < 0:
@@ -101,13 +104,14 @@ class CocoSource(Source):
         for number, part in enumerate(self.parts):
             if number in stale or edits.current.classes != edits.saved.classes:
                 with part.opened() as opened:
-                    splices = self._splices(opened, number, edits.current, progress)
+                    splices = self._splices(opened, number, edits, progress)
                 patch.files[part.path] = part.onto_file(splices)
         return patch
 
     def _splices(
-        self, opened: OpenFile, number: int, current: Dataset, progress: Progress
+        self, opened: OpenFile, number: int, edits: Edits, progress: Progress
     ) -> list[Splice]:
+        current = edits.current
         original, boxes, part = self.dataset.boxes, current.boxes, opened.file
         read = len(original)
         own = self.links.file[boxes.image] == number
@@ -116,6 +120,8 @@ class CocoSource(Source):
         codes = wanted_codes(part, self.parts, current.classes, known, used)
         splices = category_splices(opened, codes, current.classes, self.dataset.classes, self.ids)
 
+        if edits.only:
+            own &= np.isin(boxes.image, edits.images)
         everything = range(max(len(current.classes.entries), known))
         old_codes = np.array([part.class_codes.get(i, NO_ID) for i in everything], dtype=np.int64)
         new_codes = np.array([codes.get(i, NO_ID) for i in everything], dtype=np.int64)

@@ -88,6 +88,19 @@ class YoloSource(PerImageSource):
         self._patch_names(edits, patch)
         return patch
 
+    def class_files(self) -> list[str]:
+        return [each.path for each in self._lists]
+
+    def relied_on(self, edits: Edits) -> list[str]:
+        """A row's number means something only while all files agree on the numbering."""
+        if edits.classes_changed("number"):
+            return [*self.class_files(), *map(self.label_file, range(len(self.layout.images)))]
+        boxes = edits.current.boxes
+        rows = np.flatnonzero(boxes.alive & np.isin(boxes.image, edits.images))
+        was = edits.saved.boxes.state(rows)
+        numbers_written = (~was.alive | (was.label != boxes.label[rows])).any()
+        return self.class_files() if numbers_written else []
+
     def patch_image(self, image: int, edits: Edits) -> list[Splice]:
         text, current = self._text(image), edits.current
         lines = text.utf8.splitlines(keepends=True)
