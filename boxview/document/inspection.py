@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +14,11 @@ from boxview.analysis.query import Completion, Filter, Mark, Marks, Matches, Sel
 from boxview.document.document import Document
 from boxview.document.editor import Change
 from boxview.document.review import Review
+from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem, Severity
 
 PIXELS = "pixels"  # the source under which check_pixels' problems are put
+_REJECTED = "rejected"  # records that are read here, but that the format's trainers refuse
 
 
 def subject_of(document: Document) -> Subject:
@@ -38,17 +42,37 @@ class Inspection:
         self.extra_marks: dict[str, Mark] = {}  # more terms for the filter, such as "is:fn"
         self._filter = Filter(document.data)
         self._problems: Problems | None = None
-        document.editor.subscribe(self._follow)
+        self._review: Review | None = None
+        self._review_lock = threading.Lock()
+        self._unchecked = np.zeros(len(document.data.images), dtype=bool)
+        self._has_rejected = False
+        self.close = document.editor.subscribe(self._follow)
 
     @property
     def problems(self) -> Problems:
         if self._problems is None:
-            self._problems = Problems(subject_of(self.document))
+            self._problems = self._check(self.document.data)
         return self._problems
 
-    @cached_property
+    def checker(self) -> Callable[[], Problems]:
+        """Return the first check as work for another thread. Give its result to adopt."""
+        self._unchecked[:] = False
+        return partial(self._check, self.document.data.snapshot())
+
+    def adopt(self, problems: Problems) -> None:
+        if self._problems is None:
+            self._problems = problems
+            problems.move_to(subject_of(self.document), np.flatnonzero(self._unchecked))
+            if self._unchecked.any():
+                self._list_rejected(problems, self.document.data)
+
+    @property
     def review(self) -> Review:
-        return Review(self.document.source.layout.root, self.document.data.images)
+        """Any thread may be the first to ask."""
+        with self._review_lock:
+            if self._review is None:
+                self._review = Review(self.document.source.layout.root, self.document.data.images)
+            return self._review
 
     def filter(self, query: str) -> Matches:
         """Return the images and boxes that match, or raise QueryError."""
@@ -76,10 +100,23 @@ class Inspection:
         return replace(problem, file=labels if problem.kind == "size-mismatch" else picture), ""
 
     def _follow(self, change: Change) -> None:
-        if self._problems is not None and change.cause != "save":
+        if self._problems is None:
+            self._unchecked[change.images] = True
+        elif change.cause != "save":
             self._problems.update(change.images)
-            if change.cause == "reload":
-                self._problems.relist()
+            # No edit makes such a record, so a dataset that had none is spared the search.
+            if change.cause == "reload" or self._has_rejected:
+                self._list_rejected(self._problems, self.document.data)
+
+    def _check(self, data: Dataset) -> Problems:
+        problems = Problems(replace(subject_of(self.document), data=data))
+        self._list_rejected(problems, data)
+        return problems
+
+    def _list_rejected(self, problems: Problems, data: Dataset) -> None:
+        rejected = self.document.source.rejected_by_trainers(data)
+        self._has_rejected |= bool(rejected)
+        problems.put(_REJECTED, rejected)
 
     def _marks(self) -> Marks:
         def with_problem(kind: str | None = None, severity: Severity | None = None) -> Selection:

@@ -12,6 +12,7 @@ from PySide6.QtGui import QColor
 
 from boxview.document.document import Document
 from boxview.document.editor import Change, Editor
+from boxview.document.inspection import Inspection
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
@@ -51,6 +52,8 @@ class State(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.view = IMAGE_VIEW
+        self.came_from: str | None = None  # the view that Esc leads back to
+        self.inspection: Inspection | None = None
         self.image_markers: list[Callable[[int], Mark | None]] = []  # the first answer shows
         self._blocks: list[str] = []
         self._unsubscribe: Callable[[], None] | None = None
@@ -70,7 +73,6 @@ class State(QObject):
         self.boxes_hidden = False
         self.image_mask: Mask | None = None  # the filter's; None keeps all
         self._box_mask: Mask | None = None
-        self.split: int | None = None  # the one that the image list is narrowed to
         self.shown_images: Ints = np.arange(len(self.data.images))
         self._colours: Mapping[str, QColor] = {}
 
@@ -80,6 +82,10 @@ class State(QObject):
         self.settle()
         if self._unsubscribe is not None:
             self._unsubscribe()
+        if self.inspection is not None:
+            self.inspection.close()
+        self.inspection = Inspection(document) if document else None  # it must hear of edits first
+        self.came_from = None
         self._unsubscribe = document.editor.subscribe(self._follow) if document else None
         self._reset(document)
         if len(self.data.images):
@@ -183,8 +189,9 @@ class State(QObject):
         return place if found else None
 
     def select(self, rows: ArrayLike) -> None:
-        chosen = np.unique(np.asarray(rows, dtype=np.int64))
-        chosen = chosen[self.data.boxes.alive[chosen]]
+        wanted = np.zeros(len(self.data.boxes), dtype=bool)
+        wanted[np.asarray(rows, dtype=np.int64)] = True
+        chosen = np.flatnonzero(wanted & self.data.boxes.alive)
         if not np.array_equal(chosen, self.selection):
             self.selection = chosen
             self.selection_changed.emit()
@@ -194,10 +201,11 @@ class State(QObject):
             self.drag = drag
             self.drag_changed.emit()
 
-    def show_view(self, title: str) -> None:
+    def show_view(self, title: str, *, visit: bool = False) -> None:
+        """After a visit, Esc leads back to the present view."""
         if title != self.view:
             self.settle()
-            self.view = title
+            self.came_from, self.view = self.view if visit else None, title
             self.view_changed.emit()
 
     # Appearance
@@ -241,21 +249,17 @@ class State(QObject):
         mask = self.box_mask
         return np.ones(len(rows), dtype=bool) if mask is None else mask[rows]
 
+    def shown_boxes(self) -> Mask:
+        """Tell for each row whether it is alive, matches the filter and is of no hidden class."""
+        boxes, mask = self.data.boxes, self.box_mask
+        shown = boxes.alive.copy() if mask is None else boxes.alive & mask
+        if self.hidden_classes:
+            shown &= ~np.isin(boxes.label, list(self.hidden_classes))
+        return shown
+
     def set_filter(self, images: Mask | None, boxes: Mask | None) -> None:
         """Narrow the image list, navigation and export, and dim the other boxes."""
         self.image_mask, self._box_mask = images, boxes
-        self._narrow()
-
-    def set_split(self, split: int | None) -> None:
-        self.split = split
-        self._narrow()
-        if self.place_of(self.image) is None and len(self.shown_images):
-            self.go_to(int(self.shown_images[0]))
-
-    def _narrow(self) -> None:
-        images = self.data.images
-        shown = np.ones(len(images), dtype=bool) if self.image_mask is None else self.image_mask
-        if self.split is not None:
-            shown = shown & (images.split == self.split)
-        self.shown_images = np.flatnonzero(shown)
+        count = len(self.data.images)
+        self.shown_images = np.arange(count) if images is None else np.flatnonzero(images)
         self.filter_changed.emit()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QMargins, QSize, Signal
+from PySide6.QtCore import QByteArray, QMargins, QObject, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PySide6.QtWidgets import QMainWindow, QWidget
 
@@ -13,6 +14,7 @@ from boxview.files.resources import resource
 from boxview.ui import theme
 from boxview.ui.actions import ActionTable
 from boxview.ui.canvas.canvas import Canvas
+from boxview.ui.inspector import Inspector
 from boxview.ui.opener import Opener
 from boxview.ui.panels.start import StartScreen
 from boxview.ui.pictures import Pictures
@@ -27,6 +29,7 @@ from boxview.ui.widgets.notices import NoticeBar
 from boxview.ui.workspace import Workspace
 
 Feature = Callable[["MainWindow"], object]
+Installed = TypeVar("Installed", bound=QObject)
 
 USUAL_SIZE = QSize(1440, 900)
 _FRAME = QMargins(4, 36, 4, 4)  # room for what the window manager adds
@@ -41,6 +44,7 @@ class MainWindow(QMainWindow):
         self.settings = settings
         self.state = state = State(self)
         self.tasks = Tasks(self)
+        self.inspector = Inspector(self, state, self.tasks)
         self.action_table = ActionTable(self, state)
         self.notices = NoticeBar()
         self.toolbar = Toolbar(state)
@@ -80,6 +84,12 @@ class MainWindow(QMainWindow):
         self._views[title] = widget, hint
         self.workspace.views.addWidget(widget)
         self.toolbar.add_view(title, tip)
+
+    def feature(self, kind: type[Installed]) -> Installed:
+        """Return a feature that stands earlier in the list, to build on it."""
+        found = self.findChild(kind)
+        assert found is not None
+        return found
 
     def show_as_before(self) -> None:
         """Show the window where it was last time; the first time, fill a small screen."""

@@ -39,7 +39,7 @@ def test_a_filter_narrows_the_list_and_navigation_and_dims_boxes(launch, tmp_pat
     user.keys("D", "Ctrl+A", "Ctrl+D")
     assert (user.image_name(), len(user.listed("Images"))) == ("b1.jpg", 2)
     assert user.state.matches(user.state.selection).all()
-    user.state.set_split(0)
+    user.window.inspector.set_query("class:bus split:train")
     assert user.listed("Images") == ["a1.jpg 2"]
 
 

@@ -61,6 +61,11 @@ class Problems:
         ]
         self._regroup()
 
+    def move_to(self, subject: Subject, edited: Ints) -> None:
+        """Leave a snapshot for the dataset itself, given the images edited since it was taken."""
+        self._subject, self._data = subject, subject.data
+        self.update(edited)
+
     def put(self, source: str, problems: Sequence[Problem]) -> None:
         """Add problems found elsewhere, in the place of the last ones from that source."""
         self.sources[source] = problems

@@ -4,7 +4,13 @@ from boxview.analysis.query.completion import Completion
 from boxview.analysis.query.filter import Filter, Matches
 from boxview.analysis.query.marks import Mark, Marks, Selection
 from boxview.analysis.query.syntax import QueryError, parse, quoted
-from boxview.analysis.query.writing import class_term, split_term, with_terms
+from boxview.analysis.query.writing import (
+    class_term,
+    split_term,
+    with_classes_of,
+    with_terms,
+    without_key,
+)
 
 __all__ = [
     "Completion",
@@ -18,5 +24,7 @@ __all__ = [
     "parse",
     "quoted",
     "split_term",
+    "with_classes_of",
     "with_terms",
+    "without_key",
 ]

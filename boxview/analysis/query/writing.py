@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from boxview.analysis.query.syntax import Term, parse, quoted
+from boxview.model.classes import ClassTable
 
 
 def class_term(name: str) -> str:
@@ -55,3 +56,25 @@ def _closed(text: str) -> str:
     terms = parse(f"{text} x", unfinished=True)
     last = terms[0].values[-1]
     return text + text[last.start] if len(terms) == 1 and last.literal else text
+
+
+def without_key(query: str, key: str) -> str:
+    terms = parse(query, unfinished=True)
+    return " ".join(_closed(query[term.start : term.end]) for term in terms if term.key != key)
+
+
+def with_classes_of(query: str, old: ClassTable, new: ClassTable) -> str:
+    """Return the query with the new names of renamed classes, and without those that are gone."""
+    if old is new:
+        return query
+    parts = []
+    for term in parse(query):
+        texts = [query[value.start : value.end] for value in term.values]
+        for place, value in enumerate(term.values if term.key in ("class", "contains") else ()):
+            was = old.find(value.text)
+            if was is not None and new.find(value.text) is None:
+                stays = was < len(new.entries) and new[was].alive
+                texts[place] = quoted(new[was].name) if stays else ""
+        if any(texts):
+            parts.append(query[term.start : term.values[0].start] + ",".join(filter(None, texts)))
+    return " ".join(parts)

@@ -145,7 +145,9 @@ class Editing(QObject):
         if change is not None and len(change.images):
             image = state.image if state.image in change.images else None
             image = int(change.images[0]) if image is None else image
-            state.go_to(image, change.rows[state.data.boxes.image[change.rows] == image])
+            here = state.data.boxes.image[change.rows] == image
+            rows = change.rows[here] if state.view == IMAGE_VIEW else change.rows
+            state.go_to(image, () if change.classes and len(change.images) > 1 else rows)
         self._window.status.say(text)
 
     def _toggle_drawing(self) -> None:

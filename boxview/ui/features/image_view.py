@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+from numpy.typing import ArrayLike
 from PySide6.QtCore import QObject, QPoint
 
+from boxview.model import geometry
 from boxview.ui.actions import Action
 from boxview.ui.canvas.canvas import ZOOM_STEP
 from boxview.ui.canvas.shapes import ShapeLayer
@@ -17,6 +20,8 @@ from boxview.ui.window import MainWindow
 _IDLE_HINT = "W draw · A, D previous and next image · Wheel zooms · Right drag pans · ? all keys"
 _SELECTED_HINT = "Drag to move · Alt+arrows resize · 1–9 class · Del delete"
 _DRAWING_HINT = "Drag, or click two corners · 1–9 class · Esc cancel"
+_SMALLEST_SEEN = 20  # on the screen
+_SURROUNDINGS = 40  # pixels of the image
 
 
 class ImageView(QObject):
@@ -24,6 +29,8 @@ class ImageView(QObject):
         super().__init__(window)
         self._window, self._state, self._canvas = window, window.state, window.canvas
         state, canvas, table = window.state, window.canvas, window.action_table
+        self._revealed: float | None = None  # the zoom that reveal chose
+        state.image_changed.connect(self._end_reveal)
         self._shapes = ShapeLayer(state, self._warn)
         canvas.add_layer(self._shapes.paint)
         self._apply_switches()
@@ -40,6 +47,27 @@ class ImageView(QObject):
             state.view_changed,
         ):
             signal.connect(self._show_status)
+
+    def reveal(self, image: int, rows: ArrayLike = ()) -> None:
+        """Show an image with these boxes selected, zoomed in only if they are hard to see."""
+        state, view = self._state, self._canvas.view
+        rows = np.asarray(rows, dtype=np.int64)
+        state.hide_boxes(False)
+        state.hide_classes(state.hidden_classes - set(state.data.boxes.label[rows].tolist()))
+        state.show_view(IMAGE_VIEW, visit=True)
+        state.go_to(image, rows)
+        view.fit()
+        edges = geometry.upright(state.data.boxes.edges[rows])
+        if len(rows) and (side := geometry.extents(edges).max()) * view.scale < _SMALLEST_SEEN:
+            view.zoom_to(edges + np.array([-1, -1, 1, 1]) * max(2 * side, _SURROUNDINGS))
+            self._revealed = view.scale
+        self._canvas.show_viewport()
+
+    def _end_reveal(self) -> None:
+        """A zoom that the user did not choose is not kept for other images."""
+        if self._revealed == self._canvas.view.scale:
+            self._fit()
+        self._revealed = None
 
     def _showing(self) -> bool:
         return self._state.image is not None and self._state.view == IMAGE_VIEW
@@ -157,5 +185,9 @@ class ImageView(QObject):
             status.set_hint(_DRAWING_HINT)
         elif state.boxes_hidden:
             status.set_hint("Boxes are hidden · H shows them")
+        elif state.came_from is not None:
+            status.set_hint(
+                f"Drag to move · 1–9 class · Del delete · Esc back to {state.came_from}"
+            )
         else:
             status.set_hint(_SELECTED_HINT if len(state.selection) else _IDLE_HINT)

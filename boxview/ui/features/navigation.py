@@ -79,7 +79,7 @@ class Navigation(QObject):
         )
         yield Action(
             "deselect",
-            "Cancel or deselect",
+            "Cancel, go back or deselect",
             self._back_out,
             "Edit",
             40,
@@ -109,6 +109,9 @@ class Navigation(QObject):
         canvas = self._window.canvas
         if canvas.mouse.drawing:
             canvas.mouse.set_drawing(False)
+        elif self._state.came_from is not None:
+            self._state.show_view(self._state.came_from)
+            return
         else:
             self._state.select(NO_ROWS)
         canvas.setFocus()

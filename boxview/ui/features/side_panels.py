@@ -24,8 +24,12 @@ class SidePanels(QObject):
         coordinates.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         coordinates.said.connect(window.status.say)
         coordinates.finished.connect(window.focus_view)
-        workspace.left.addWidget(ImagePanel(state, table))
-        for panel in (coordinates, boxes, ClassPanel(state, table)):
+        self.images = ImagePanel(state, table, window.inspector)
+        workspace.left.addWidget(self.images)
+        self.classes = ClassPanel(
+            state, table, window.inspector, lambda: window.canvas.mouse.drawing
+        )
+        for panel in (coordinates, boxes, self.classes):
             workspace.right.addWidget(panel)
         state.view_changed.connect(lambda: boxes.setVisible(state.view == IMAGE_VIEW))
         table.add(

@@ -1,27 +1,39 @@
-"""The list of classes. The highlighted one is given to new boxes."""
+"""The list of classes. The highlighted one is given to new boxes, and a click filters by it."""
 
 from __future__ import annotations
 
-from PySide6.QtCore import QPoint
+from collections.abc import Callable
 
+from PySide6.QtCore import QPoint, Qt
+
+from boxview.analysis.query import class_term
 from boxview.ui.actions import ActionTable
+from boxview.ui.inspector import Inspector
 from boxview.ui.state import State
 from boxview.ui.widgets.controls import Panel
 from boxview.ui.widgets.rows import Mark, Row, RowList
 
 DIGIT_KEYS = 9
 
+_KEY_WIDTH = 50  # the digit and the swatch
+_ADDING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+_TIP = "Click the name to filter (Ctrl adds), or the digit to choose it for new boxes only"
+
 
 class ClassPanel(Panel):
-    def __init__(self, state: State, actions: ActionTable) -> None:
+    def __init__(
+        self, state: State, actions: ActionTable, inspector: Inspector, drawing: Callable[[], bool]
+    ) -> None:
         super().__init__("Classes")
         self._state, self._actions = state, actions
+        self._inspector, self._drawing = inspector, drawing
         self._counts: list[int] = []
         self._most = 1
         self._active: int | None = None
         self.list = RowList("Classes", self._describe, "None yet. Draw a box to name the first.")
         self.body.addWidget(self.list)
         self.list.picked.connect(self._activate)
+        self.list.clicked_at.connect(self._filter)
         self.list.switched.connect(self._toggle)
         self.list.opened.connect(self._toggle)
         self.list.menu_requested.connect(self._open_menu)
@@ -59,11 +71,18 @@ class ClassPanel(Panel):
             ),
             selected=active,
             dim=hidden,
-            tip=entry.name + "\nNew boxes get this class" * active,
+            tip=entry.name + "\nNew boxes get this class" * active + f"\n{_TIP}",
         )
 
     def _activate(self, place: int) -> None:
         self._state.set_active_class(self._state.data.classes.order[place])
+
+    def _filter(self, place: int, x: int, modifiers: Qt.KeyboardModifier) -> None:
+        classes = self._state.data.classes
+        if x > _KEY_WIDTH and self._counts[classes.order[place]] and not self._drawing():
+            self._inspector.write(
+                class_term(classes.names[place]), extend=bool(modifiers & _ADDING)
+            )
 
     def _toggle(self, place: int) -> None:
         class_id = self._state.data.classes.order[place]

@@ -7,10 +7,12 @@ from functools import partial
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu, QPushButton
 
+from boxview.analysis.query import split_term, with_terms, without_key
 from boxview.files.paths import shown
 from boxview.model.images import ImageFlag
 from boxview.ui.actions import ActionTable
-from boxview.ui.state import State
+from boxview.ui.inspector import Inspector
+from boxview.ui.state import NO_ROWS, State
 from boxview.ui.text import caption
 from boxview.ui.widgets.controls import Panel, described
 from boxview.ui.widgets.rows import Mark, Row, RowList
@@ -19,11 +21,14 @@ _NO_SPLIT = "no split"
 
 
 class ImagePanel(Panel):
-    def __init__(self, state: State, actions: ActionTable) -> None:
+    def __init__(self, state: State, actions: ActionTable, inspector: Inspector) -> None:
         super().__init__("Images")
-        self._state, self._actions = state, actions
-        self._unsaved: set[int] = set()
-        self.list = RowList("Images", self._describe, "No image matches.")
+        self._state, self._actions, self._inspector = state, actions, inspector
+        self._split: int | None = None  # set when all shown images are in one
+        self._unsaved = NO_ROWS
+        self.list = RowList(
+            "Images", self._describe, "No image matches. Shift+Esc clears the filter."
+        )
         self.splits = described(QPushButton(), "Split", "Show the images of one split")
         self.splits.setProperty("look", "quiet")
         self._menu = QMenu(self.splits)
@@ -45,8 +50,9 @@ class ImagePanel(Panel):
         self.summary.setText(f"{count:,}" + f" of {len(images):,}" * (count < len(images)))
         self.splits.setVisible(any(images.split_names))
         self.splits.setEnabled(len(images.split_names) > 1)
-        names = images.split_names if state.split is None else [images.split_names[state.split]]
-        split = names[0] if len(names) == 1 else "all splits"
+        splits = images.split[state.shown_images]
+        self._split = int(splits[0]) if count and (splits == splits[0]).all() else None
+        split = "all splits" if self._split is None else images.split_names[self._split]
         self.splits.setText(caption(split or _NO_SPLIT, 12))
         self.list.show_rows(count)
         self._show_current()
@@ -57,15 +63,15 @@ class ImagePanel(Panel):
 
     def _show_edits(self) -> None:
         document = self._state.document
-        self._unsaved = set(document.storage.unsaved_images().tolist() if document else ())
+        self._unsaved = document.storage.unsaved_images() if document else NO_ROWS
         self.list.viewport().update()
 
     def _describe(self, place: int) -> Row:
         state, images = self._state, self._state.data.images
         image = int(state.shown_images[place])
         marks = (marker(image) for marker in state.image_markers)
-        unsaved = image in self._unsaved
-        several_splits = state.split is None and len(images.split_names) > 1
+        unsaved = bool(image in self._unsaved[self._unsaved.searchsorted(image) :][:1])
+        several_splits = self._split is None and len(images.split_names) > 1
         root = state.document.source.layout.root if state.document else ""
         return Row(
             images.name(image),
@@ -94,8 +100,11 @@ class ImagePanel(Panel):
         for chosen, name, count in choices:
             action = self._menu.addAction(f"{caption(name)}\t{count:,}")
             action.setCheckable(True)
-            action.setChecked(chosen == self._state.split)
+            action.setChecked(chosen == self._split)
             action.triggered.connect(partial(self._choose_split, chosen))
 
     def _choose_split(self, split: int | None, _checked: bool = False) -> None:
-        self._state.set_split(split)
+        query = without_key(self._inspector.query, "split")
+        if split is not None:
+            query = with_terms(query, split_term(self._state.data.images.split_names[split]))
+        self._inspector.set_query(query)

@@ -16,7 +16,15 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QFont,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+)
 from PySide6.QtWidgets import (
     QHeaderView,
     QStyle,
@@ -38,6 +46,7 @@ _MARGIN = 12
 _BAR_WIDTH = 64
 _SWITCH_WIDTH = 34
 _TAG_WIDTH = 56
+_LINK_GAP = 16
 _LEFT = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
 
@@ -50,7 +59,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Row:
-    """From left to right: mark, key, swatch, text, note, tag, count, bar, switch."""
+    """From left to right: mark, key, swatch, text, note, tag, count, bar, links, switch."""
 
     text: str
     note: str = ""
@@ -61,8 +70,11 @@ class Row:
     key: str | None = None  # "" keeps the place free
     swatch: QColor | None = None
     bar: float | None = None  # from 0 to 1
+    links: tuple[str, ...] = ()  # a click on one emits linked
     switch: Mark | None = None  # a click on it emits switched
     selected: bool = False
+    strong: bool = False  # a heading among the rows
+    indent: int = 0
     dim: bool = False
     sentence: bool = False  # too long a text loses its end, where a name loses its middle
     tip: str | Callable[[], str] = ""  # a function, if it is slow to make
@@ -73,6 +85,8 @@ class RowList(QTableView):
 
     picked = Signal(int, object)  # the row and the keyboard modifiers
     opened = Signal(int)  # by double click or Enter
+    clicked_at = Signal(int, int, object)  # follows picked if by mouse: the row, x and modifiers
+    linked = Signal(int, int)  # the row and which of its links
     switched = Signal(int)
     menu_requested = Signal(int, QPoint)
 
@@ -114,16 +128,21 @@ class RowList(QTableView):
             return
         if self._on_switch(row, event):
             self.switched.emit(row)
+        elif (link := self._link_at(row, event)) is not None:
+            self.linked.emit(row, link)
         elif self.opens_on_click:
             self.opened.emit(row)
         else:
             self.set_current(row)
             self.picked.emit(row, event.modifiers())
+            self.clicked_at.emit(row, int(event.position().x()), event.modifiers())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         row = self.rowAt(int(event.position().y()))
         if row < 0 or event.button() != Qt.MouseButton.LeftButton or self.opens_on_click:
             return
+        if self._link_at(row, event) is not None:
+            return  # the row under the pointer may be another one by now
         (self.switched if self._on_switch(row, event) else self.opened).emit(row)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -155,6 +174,14 @@ class RowList(QTableView):
                 area = self.viewport().rect().adjusted(_MARGIN, 4, -_MARGIN, 0)
                 painter.drawText(area, Qt.TextFlag.TextWordWrap, self.empty_text)
 
+    def _link_at(self, row: int, event: QMouseEvent) -> int | None:
+        edge = self.viewport().width() - _MARGIN + _LINK_GAP // 2
+        for index, link in reversed(list(enumerate(self._rows.describe(row).links))):
+            edge -= self.fontMetrics().horizontalAdvance(link) + _LINK_GAP
+            if event.position().x() >= edge:
+                return index
+        return None
+
     def _on_switch(self, row: int, event: QMouseEvent) -> bool:
         at_end = event.position().x() > self.viewport().width() - _SWITCH_WIDTH
         return at_end and self._rows.describe(row).switch is not None
@@ -178,7 +205,7 @@ class _Model(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role == Qt.ItemDataRole.AccessibleTextRole:
             row = self.describe(index.row())
-            return " ".join(filter(None, (row.text, row.note, row.tag, row.count)))
+            return " ".join(filter(None, (row.text, row.note, row.tag, row.count, *row.links)))
         if role == Qt.ItemDataRole.ToolTipRole:
             row = self.describe(index.row())
             tip = row.tip() if callable(row.tip) else row.tip or row.text
@@ -206,7 +233,7 @@ class _Delegate(QStyledItemDelegate):
             painter.fillRect(edge, theme.colour("accent"))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setOpacity(0.45 if row.dim else 1)
-        free = option.rect.adjusted(_MARGIN, 0, -_MARGIN, 0)
+        free = option.rect.adjusted(_MARGIN + row.indent, 0, -_MARGIN, 0)
         _paint_start(painter, free, row)
         _paint_end(painter, free, row)
         _paint_text(painter, free, row)
@@ -233,6 +260,10 @@ def _paint_end(painter: QPainter, free: QRect, row: Row) -> None:
     if row.switch is not None:
         _paint_mark(painter, free.right() - 14, free, row.switch)
         free.adjust(0, 0, -24, 0)
+    for link in reversed(row.links):
+        painter.setPen(theme.colour("link"))
+        painter.drawText(free, _LEFT | Qt.AlignmentFlag.AlignRight, link)
+        free.adjust(0, 0, -painter.fontMetrics().horizontalAdvance(link) - _LINK_GAP, 0)
     if row.bar is not None:
         if row.bar > 0:
             length = max(row.bar * _BAR_WIDTH, 4)
@@ -257,6 +288,10 @@ def _paint_end(painter: QPainter, free: QRect, row: Row) -> None:
 
 
 def _paint_text(painter: QPainter, free: QRect, row: Row) -> None:
+    if row.strong:
+        font = painter.font()
+        font.setWeight(QFont.Weight.DemiBold)
+        painter.setFont(font)
     metrics, elide = painter.fontMetrics(), Qt.TextElideMode.ElideMiddle
     note_room = min(metrics.horizontalAdvance(row.note) + 10, free.width() // 3) if row.note else 0
     cut = Qt.TextElideMode.ElideRight if row.sentence else elide
