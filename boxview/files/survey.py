@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from boxview.model import limits
 from boxview.model.errors import BoxviewError, cause
@@ -18,6 +20,7 @@ _KINDS = {
     "yml": "yaml",
     "labels": "names",
 }
+_ENTRIES_AT_ONCE = 1000
 _SKIPPED_FOLDERS = frozenset(("__macosx", "__pycache__", "node_modules", "site-packages", "@eadir"))
 
 
@@ -34,7 +37,7 @@ class Folder:
     children: list[str] = field(default_factory=list)  # sorted names
 
     def names(self, *kinds: str) -> list[str]:
-        return [name for kind in kinds for name in self.files.get(kind, ())]
+        return list(chain.from_iterable(self.files.get(kind, ()) for kind in kinds))
 
     def paths(self, *kinds: str) -> list[str]:
         prefix = os.path.join(self.path, "")
@@ -53,7 +56,6 @@ class Survey:
 
     def folder(self, path: str) -> Folder:
         if path not in self._folders:
-            self._progress.report("Looking for a dataset")
             self._folders[path] = self._list(path)
         return self._folders[path]
 
@@ -81,16 +83,10 @@ class Survey:
         folder = Folder(path)
         try:
             with os.scandir(path) as entries:
-                for entry in entries:
-                    self._seen += 1
-                    name = entry.name
-                    if name[0] == ".":
-                        continue
-                    if _is_folder(entry):
-                        if name.lower() not in _SKIPPED_FOLDERS:
-                            folder.children.append(name)
-                    elif kind := kind_of(name):
-                        folder.files.setdefault(kind, []).append(name)
+                while some := list(islice(entries, _ENTRIES_AT_ONCE)):
+                    self._seen += len(some)
+                    self._progress.report("Looking for a dataset")
+                    _sort_into(folder, some)
         except OSError as error:
             self.refused[path] = cause(error)
         if self._seen > limits.SURVEYED_FILES:
@@ -101,6 +97,24 @@ class Survey:
         for names in (folder.children, *folder.files.values()):
             names.sort()
         return folder
+
+
+def _sort_into(folder: Folder, entries: list[os.DirEntry[str]]) -> None:
+    names = [entry.name for entry in entries]
+    joined, ending = "/".join(["", *names, ""]), f".{names[0].rpartition('.')[2]}/"
+    if "/." not in joined and joined.count(ending) == len(names):  # the usual large folder
+        with suppress(OSError):
+            if (kind := kind_of(names[0])) and not any(map(os.DirEntry.is_dir, entries)):
+                folder.files.setdefault(kind, []).extend(names)
+                return
+    for name, entry in zip(names, entries, strict=True):
+        if name[0] == ".":
+            continue
+        if _is_folder(entry):
+            if name.lower() not in _SKIPPED_FOLDERS:
+                folder.children.append(name)
+        elif kind := kind_of(name):
+            folder.files.setdefault(kind, []).append(name)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

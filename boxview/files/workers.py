@@ -13,46 +13,89 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 WORKER_FLAG = "--serve-as-worker"  # how a frozen bundle, which has no python, starts a helper
 _MOST_WORKERS = 8
-_FEWEST_TASKS = 4  # starting helpers costs more than it saves on less
+FEWEST_TASKS = 4  # starting helpers costs more than it saves on less
 
 
 def run_tasks(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
     """Yield function(task) for each task, in order. Both must be picklable."""
-    count = min(_usable_cores(), _MOST_WORKERS, len(tasks))
-    if len(tasks) < _FEWEST_TASKS or count < 2:
-        yield from map(function, tasks)
-        return
-    workers = [_Worker() for _ in range(count)]
-    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
+    with Helpers() as helpers:
+        results = helpers.start(function, tasks)
+        yield from map(results.take, range(len(tasks)))
 
-    def run(task: Task) -> Result:
-        worker = idle.get()
+
+class Helpers:
+    """One process for each core but the caller's, started when there is enough to do."""
+
+    def __init__(self) -> None:
+        self._count = min(_usable_cores() - 1, _MOST_WORKERS)
+        self._workers: list[_Worker] = []
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._threads = ThreadPoolExecutor(max(self._count, 1), "boxview-worker")
+
+    def start(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Results[Result]:
+        """Begin the tasks in the background, after those begun earlier."""
+        futures: dict[int, Future[Result]] = {}
+        if self._count and len(tasks) >= FEWEST_TASKS:
+            while len(self._workers) < min(self._count, len(tasks) - 1):
+                self._workers.append(_Worker())
+                self._idle.put(self._workers[-1])
+            futures = {i: self._threads.submit(self._run, function, t) for i, t in enumerate(tasks)}
+        return Results(lambda index: function(tasks[index]), futures)
+
+    def _run(self, function: Callable[[Task], Result], task: Task) -> Result:
+        worker = self._idle.get()
         try:
             return worker.call(function, task)
         finally:
-            idle.put(worker)
+            self._idle.put(worker)
 
-    pool = ThreadPoolExecutor(count, thread_name_prefix="boxview-worker")
-    try:
-        yield from pool.map(run, tasks)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
             worker.stop()
-        pool.shutdown()
-        for worker in workers:
+        self._threads.shutdown()
+        for worker in self._workers:
             worker.close()
+
+
+class Results(Generic[Result]):
+    def __init__(self, run: Callable[[int], Result], futures: dict[int, Future[Result]]) -> None:
+        self._run = run
+        self._futures = futures
+
+    def take(self, index: int) -> Result:
+        """Return a task's result, once. Instead of waiting, do a task that no helper has begun."""
+        future = self._futures.pop(index, None)
+        if future is None or future.cancel():
+            return self._run(index)
+        for other, pending in list(self._futures.items()):
+            if future.done():
+                break
+            if other > index and pending.cancel():
+                done: Future[Result] = Future()
+                self._futures[other] = done
+                try:
+                    done.set_result(self._run(other))
+                except Exception as error:  # raised when that result is taken
+                    done.set_exception(error)
+        return future.result()
+
+    def abandon(self) -> None:
+        """Drop the tasks whose results are not needed after all."""
+        while self._futures:
+            self._futures.popitem()[1].cancel()
 
 
 class _Worker:
@@ -73,6 +116,7 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
+                pipesize=1 << 20,  # a helper need not wait for its answer to be collected
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
-from boxview.files.workers import run_tasks
+from boxview.files.cache import Shelf
+from boxview.files.workers import FEWEST_TASKS, Helpers
 from boxview.formats.options import Options
 from boxview.imaging.header import UnreadableImage, read_header
 from boxview.model.arrays import Ints, Mask
@@ -17,6 +21,8 @@ from boxview.model.images import NOMINAL_SIZE, ImageFlag, ImageTable
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
 from boxview.model.splits import matching_splits, natural_keys, split_order
+
+Item = TypeVar("Item")
 
 FILES_PER_TASK = 2000
 
@@ -50,13 +56,61 @@ def read_headers(paths: Sequence[str]) -> Headers:
     return Headers(np.array(values, dtype=np.int32).reshape(-1, 3), unreadable)
 
 
-def read_all_headers(paths: Sequence[str], progress: Progress) -> Headers:
-    tasks = [paths[i : i + FILES_PER_TASK] for i in range(0, len(paths), FILES_PER_TASK)]
-    parts: list[Headers] = []
-    for part in run_tasks(read_headers, tasks):
-        progress.report("Reading image sizes", len(parts), len(tasks))
-        parts.append(part)
-    return Headers.joined(parts)
+def in_batches(items: list[Item]) -> list[list[Item]]:
+    return [items[i : i + FILES_PER_TASK] for i in range(0, len(items), FILES_PER_TASK)]
+
+
+def shelf_for(paths: list[str], *recipe: object) -> Shelf | None:
+    """Return where to keep the batches of a dataset that is large enough to gain by it."""
+    if len(paths) < FEWEST_TASKS * FILES_PER_TASK:
+        return None
+    return Shelf.of(os.path.dirname(paths[0]), os.path.dirname(paths[-1]), *recipe)
+
+
+class HeaderReader:
+    """Starts on the images that are likely to be wanted, while their labels are still read."""
+
+    def __init__(self, helpers: Helpers, likely: list[str]) -> None:
+        self._helpers, self._likely = helpers, likely
+        self._batches = in_batches(likely)
+        read = partial(_batch_headers, shelf_for(likely, "headers"))
+        self._results = helpers.start(read, list(enumerate(self._batches)))
+
+    def read(self, paths: list[str], progress: Progress) -> Headers:
+        """Return the headers of the images that are wanted. Call it once."""
+        if paths == self._likely:
+            return self._joined(progress)
+        place = dict(zip(self._likely, count()))
+        others = [path for path in paths if path not in place]
+        if 2 * (len(paths) - len(others)) < len(place):  # mostly the wrong guess
+            self._results.abandon()
+            return HeaderReader(self._helpers, paths).read(paths, progress)
+        rest = HeaderReader(self._helpers, others)
+        known = Headers.joined([self._joined(progress), rest.read(others, progress)])
+        place.update(zip(others, count(len(self._likely))))
+        rows = list(map(place.__getitem__, paths))
+        causes = known.unreadable
+        unreadable = {index: causes[row] for index, row in enumerate(rows) if row in causes}
+        return Headers(known.values[rows], unreadable)
+
+    def _joined(self, progress: Progress) -> Headers:
+        parts = []
+        for index in range(len(self._batches)):
+            progress.report("Reading image sizes", index, len(self._batches))
+            parts.append(self._results.take(index))
+        return Headers.joined(parts)
+
+
+def _batch_headers(shelf: Shelf | None, task: tuple[int, list[str]]) -> Headers:
+    slot, paths = task
+    if shelf is None:
+        return read_headers(paths)
+    return shelf.fetch(slot, paths, partial(read_headers, paths), lambda h: not h.unreadable)
+
+
+def read_all_headers(paths: list[str], progress: Progress) -> Headers:
+    with Helpers() as helpers:
+        return HeaderReader(helpers, paths).read(paths, progress)
 
 
 def image_order(paths: Sequence[str], splits: Sequence[str], wanted: str | None) -> list[int]:
@@ -65,7 +119,9 @@ def image_order(paths: Sequence[str], splits: Sequence[str], wanted: str | None)
     kept = names if wanted is None else wanted_splits(wanted.split(","), names)
     keys = natural_keys([path.rpartition(os.sep)[2] for path in paths])
     ranks = {name: rank for rank, name in enumerate(names) if name in kept}
-    order = [i for i in sorted(range(len(paths)), key=keys.__getitem__) if splits[i] in ranks]
+    order = sorted(range(len(paths)), key=keys.__getitem__)
+    if len(ranks) < len(names):
+        order = [index for index in order if splits[index] in ranks]
     return sorted(order, key=lambda index: ranks[splits[index]]) if len(ranks) > 1 else order
 
 

@@ -12,6 +12,7 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
+from boxview.files.cache import Shelf
 from boxview.files.delta import Splice
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.stamp import Stamp, read_stamped
@@ -24,7 +25,7 @@ from boxview.formats.discovery import roles
 from boxview.formats.discovery.pairing import Match
 from boxview.formats.discovery.place import Place
 from boxview.formats.discovery.split_lists import SplitSource, assign_splits
-from boxview.formats.image_table import FILES_PER_TASK, Headers, image_order, read_headers
+from boxview.formats.image_table import Headers, image_order, in_batches, read_headers, shelf_for
 from boxview.model import limits
 from boxview.model.arrays import Ints, Mask
 from boxview.model.errors import cause, counted, some_of
@@ -34,6 +35,7 @@ from boxview.model.progress import Progress
 
 Parsed = TypeVar("Parsed")
 Decoder = Callable[[bytes, str | None], Text]
+_Task = tuple[list[str], list[str | None]]  # images and their label files
 
 
 @dataclass
@@ -158,7 +160,7 @@ def read_batch(
     decode: Decoder,
     parse: Callable[[list[bytes]], Parsed],
     encoding: str | None,
-    task: tuple[list[str], list[str | None]],
+    task: _Task,
 ) -> Batch[Parsed]:
     """Parse gets UTF-8 for each image: nothing where the file is absent or unreadable."""
     images, labels = task
@@ -188,20 +190,30 @@ def read_batches(
     progress: Progress,
 ) -> tuple[Headers, dict[int, str], list[Parsed]]:
     """Return all headers, the unreadable label files by image, and each batch's records."""
-    starts = range(0, len(layout.images), FILES_PER_TASK)
-    tasks = [
-        (layout.images[i : i + FILES_PER_TASK], layout.labels[i : i + FILES_PER_TASK])
-        for i in starts
-    ]
-    headers, unreadable, parsed = [], {}, []
-    batches = run_tasks(partial(read_batch, decode, parse, encoding), tasks)
-    for start, (_, labels), batch in zip(starts, tasks, batches, strict=True):
+    tasks = list(zip(in_batches(layout.images), in_batches(layout.labels), strict=True))
+    shelf = shelf_for(layout.images, layout.format, encoding, *layout.label_places[:1])
+    read = partial(_kept_batch, shelf, partial(read_batch, decode, parse, encoding))
+    start, headers, unreadable, parsed = 0, [], {}, []
+    for (_, labels), batch in zip(tasks, run_tasks(read, list(enumerate(tasks))), strict=True):
         progress.report("Reading labels", start, len(layout.images))
         headers.append(batch.headers)
         parsed.append(batch.parsed)
         files.stamps.update({labels[i] or "": stamp for i, stamp in batch.stamps.items()})
         unreadable.update({start + index: why for index, why in batch.unreadable.items()})
+        start += len(labels)
     return Headers.joined(headers), unreadable, parsed
+
+
+def _kept_batch(
+    shelf: Shelf | None, read: Callable[[_Task], Batch[Parsed]], numbered: tuple[int, _Task]
+) -> Batch[Parsed]:
+    slot, task = numbered
+    if shelf is None:
+        return read(task)
+    paths = [*task[0], *(label or "" for label in task[1])]
+    return shelf.fetch(
+        slot, paths, partial(read, task), lambda b: not b.unreadable and not b.headers.unreadable
+    )
 
 
 def bad_row(images: ImageTable, image: int, file: str | None, line: int, why: str) -> Problem:

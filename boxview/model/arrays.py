@@ -1,4 +1,4 @@
-"""Names for the array types that the columns use."""
+"""Names for the array types that the columns use, and what numpy is slow at."""
 
 from typing import Any
 
@@ -8,3 +8,12 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def distinct(values: Ints) -> tuple[Ints, Ints]:
+    """Return the different values in order, and each value's index among them."""
+    low = int(values.min()) if len(values) else 0
+    if not len(values) or int(values.max()) - low > 8 * len(values):
+        return np.unique(values, return_inverse=True)
+    present = np.bincount(offsets := values - low) > 0
+    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]

@@ -55,13 +55,16 @@ class BoxTable:
         images = np.asarray(image, dtype=np.int32)
         count = len(images)
         ordered = bool((images[1:] >= images[:-1]).all())
-        order = np.arange(count) if ordered else np.argsort(images, kind="stable")
+        order = None if ordered else np.argsort(images, kind="stable")
+
+        def arranged(values: np.ndarray) -> np.ndarray:
+            return values.copy() if order is None else values.take(order, 0)
 
         def column(values: ArrayLike, dtype: type[np.generic]) -> np.ndarray:
-            return np.broadcast_to(np.asarray(values, dtype=dtype), count)[order]
+            return arranged(np.broadcast_to(np.asarray(values, dtype=dtype), count))
 
-        self.image: Ints = images[order]
-        self.edges: Floats = np.asarray(edges, dtype=np.float64).reshape(count, 4).take(order, 0)
+        self.image: Ints = arranged(images)
+        self.edges: Floats = arranged(np.asarray(edges, dtype=np.float64).reshape(count, 4))
         self.label: Ints = column(label, np.int32)  # id in the ClassTable
         self.attributes: Ints = column(attributes, np.int32)  # id in the AttributePool
         self.alive: Mask = np.ones(count, dtype=bool)

@@ -5,7 +5,7 @@ import pytest
 
 import boxview
 from boxview.files.workers import run_tasks
-from boxview.formats import image_table, per_image
+from boxview.formats import image_table
 from tests.samples import MAKERS, boxes_of, write
 
 
@@ -19,8 +19,7 @@ def test_results_come_in_order_and_errors_reach_the_caller():
 def test_helpers_read_what_one_process_reads(name, tmp_path, monkeypatch):
     root = MAKERS[name](tmp_path)
     alone = boxview.open_dataset(root)
-    for module in (image_table, per_image):
-        monkeypatch.setattr(module, "FILES_PER_TASK", 1)
+    monkeypatch.setattr(image_table, "FILES_PER_TASK", 1)
     assert boxes_of(boxview.open_dataset(root)) == boxes_of(alone)
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import boxview
 from boxview import Box, BoxviewError
-from boxview.files import stamp, tracked
-from boxview.formats.coco import file, records, scan
+from boxview.files import stamp, tracked, workers
+from boxview.formats.coco import columns, file, records, scan
 from tests.samples import boxes_of, make_coco, picture, tree, write
 
 STYLES = [{}, {"indent": 2}, {"indent": "\t"}, {"separators": (",", ":")}]
@@ -229,6 +229,8 @@ def tiny_blocks(monkeypatch):
     """Treat a few kilobytes as a file too large to hold, read in many blocks."""
     monkeypatch.setattr(scan, "BLOCK_BYTES", 400)
     monkeypatch.setattr(scan, "_FIRST_BYTES", 50)
+    monkeypatch.setattr(columns, "BLOCKS_PER_TASK", 2)
+    monkeypatch.setattr(workers, "_usable_cores", lambda: 1)
     for module in (file, stamp, tracked):
         monkeypatch.setattr(module, "CHECKSUM_BYTES", 100)
 
@@ -287,5 +289,20 @@ def test_the_fast_path_equals_the_careful_one(tmp_path, tiny_blocks, odd, style,
     fast = summary()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records.Records, "take_block", lambda *_: None)
+        patch.setattr(records.Records, "take_prepared", lambda *_: [])
         assert summary() == fast
     assert len(fast[0]) == sum(fields != {"bbox": None} for fields in odd)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_helper_processes_decode_most_of_a_large_file(style, tmp_path, tiny_blocks, monkeypatch):
+    monkeypatch.setattr(workers, "_usable_cores", lambda: 3)
+    notes = [annotation(n, bbox=[n, 1, 2, 3], iscrowd=n % 2) for n in range(1, 400)]
+    notes[200]["bbox"] = ["201", 1, 2, 3]
+    by_scan, take = [], records.Records.take_block
+    monkeypatch.setattr(records.Records, "take_block", lambda *a: by_scan.append(a[2]) or take(*a))
+    found = opened(tmp_path, dataset(*notes), **style).images[0].annotations
+    assert [(a.box.coords("coco")[0], a.attributes["iscrowd"]) for a in found] == [
+        (n, bool(n % 2)) for n in range(1, 400)
+    ]
+    assert b"".join(by_scan).count(b"bbox") < 100

@@ -12,7 +12,7 @@ from boxview.files.delta import Splice
 from boxview.formats.coco.file import CocoFile, OpenFile
 from boxview.formats.coco.json_text import ObjectEditor, Verbatim
 from boxview.formats.coco.records import Category, Ids
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, distinct
 from boxview.model.classes import ClassEntry, ClassTable
 
 
@@ -26,7 +26,7 @@ def class_table(
     """
     keys: dict[tuple[str, int], int] = {}  # name and repetition (-1 when unnamed): lowest code
     file_keys = []
-    used = [np.unique(codes, return_inverse=True) for codes in category_ids]
+    used = [distinct(codes) for codes in category_ids]
     for file, (codes, _) in zip(files, used, strict=True):
         listed = {category.code: category for category in file.categories}
         seen: Counter[str] = Counter()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from boxview.files import delta
@@ -13,6 +13,8 @@ from boxview.files.delta import Reader, Splice
 from boxview.files.stamp import CHECKSUM_BYTES, check_readable, read_stamped, reader
 from boxview.files.text import Text, decode
 from boxview.files.tracked import TrackedFiles
+from boxview.files.workers import Helpers
+from boxview.formats.coco.columns import ReadAhead
 from boxview.formats.coco.json_text import Style, list_splices
 from boxview.formats.coco.records import Category, Ids, NotUtf8, Records
 from boxview.formats.coco.scan import ArrayPlace, BadJson, Outline, Span, record_spans, scan
@@ -35,30 +37,34 @@ class CocoFile:
     _spans: dict[tuple[str, int], list[Span]] = field(default_factory=dict)
 
     def load(
-        self, ids: Ids, pool: AttributePool, encoding: str | None, progress: Progress
+        self,
+        ids: Ids,
+        pool: AttributePool,
+        encoding: str | None,
+        helpers: Helpers,
+        progress: Progress,
     ) -> Records:
         """Raises OSError, NotText, NeedsEncoding or BadJson."""
         status = os.stat(self.path)
         check_readable(status, limits.JSON_FILE_BYTES)
         if status.st_size > CHECKSUM_BYTES:
             self.files.stamps[self.path] = status.st_size, status.st_mtime_ns, None
-            with reader(self.path) as read:
-                try:
-                    if b"\0" not in read(0, 4):
-                        return self._scan(read, status.st_size, Records(ids, pool), progress)
-                except NotUtf8:
-                    pass
+            ahead = ReadAhead(helpers, self.path, status.st_size)
+            with reader(self.path) as read, closing(ahead), suppress(NotUtf8):
+                if b"\0" not in read(0, 4):
+                    records = Records(ids, pool, ahead.run_at)
+                    return self._scan(read, status.st_size, records, progress)
         raw, self.files.stamps[self.path] = read_stamped(self.path, limits.RECODED_JSON_BYTES)
         self.text = decode(raw, encoding)
-        with self.opened() as records:
-            return self._scan(records.read, len(self.text.utf8), Records(ids, pool), progress)
+        with self.opened() as opened:
+            return self._scan(opened.read, len(self.text.utf8), Records(ids, pool), progress)
 
     def _scan(self, read: Reader, size: int, records: Records, progress: Progress) -> Records:
         text = f"Reading {os.path.basename(self.path)}"
         self.outline = scan(read, records, lambda at: progress.report(text, at >> 10, size >> 10))
         if "images" not in self.outline.members:
             raise BadJson('it has no list of "images"')
-        self.categories = records.categories
+        self.categories, records.ahead = records.categories, None
         return records
 
     @contextmanager

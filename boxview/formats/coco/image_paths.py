@@ -39,15 +39,25 @@ class ImageFinder:
     def _role(self, folder: str) -> str | None:
         return split_role(roles.split_of_folder(folder, self._top) or "")
 
+    def _own(self, json_path: str, split: str) -> list[Folder]:
+        home, role = os.path.dirname(json_path), split_role(split)
+        return [f for f in self._folders if f.path == home or (role and self._role(f.path) == role)]
+
+    def likely(self, json_paths: Sequence[str], splits: Sequence[str]) -> list[str]:
+        """Guess which images some files are about, without reading them."""
+        own = {f.path: f for pair in zip(json_paths, splits, strict=True) for f in self._own(*pair)}
+        folders = own.values() or self._folders
+        return [path for folder in folders for path in folder.paths("image")]
+
     def paths(self, names: Sequence[str], json_path: str, split: str) -> list[str]:
         """Return each name's file, or where it should be."""
         home, role = os.path.dirname(json_path), split_role(split)
-        own = [f for f in self._folders if f.path == home or (role and self._role(f.path) == role)]
-        whole = set(names)
+        own = self._own(json_path, split)
         for folder in own or self._folders[: 2 - min(len(self._folders), 2)]:
-            if whole.issubset(folder.names("image")):
+            if set(folder.names("image")).issuperset(names):
                 prefix = os.path.join(folder.path, "")
                 return [prefix + name for name in names]
+        whole = set(names)
         # Where this split has a folder of its own, a namesake in another split's is not its image.
         foreign = {
             f.path for f in self._folders if own and role and self._role(f.path) not in (None, role)

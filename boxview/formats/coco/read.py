@@ -5,42 +5,32 @@ from __future__ import annotations
 import os
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 import numpy as np
 
 from boxview.files.paths import is_inside, safe_name
-from boxview.files.text import NotText
-from boxview.files.tracked import TrackedFiles
+from boxview.files.workers import Helpers
 from boxview.formats.base import Reading
 from boxview.formats.coco.categories import class_table
-from boxview.formats.coco.file import CocoFile
 from boxview.formats.coco.find import CocoLayout
 from boxview.formats.coco.image_paths import ImageFinder
-from boxview.formats.coco.records import NO_ID, Annotations, Ids, Records
-from boxview.formats.coco.scan import BadJson
+from boxview.formats.coco.load import Part, load_files
+from boxview.formats.coco.records import NO_ID, Ids, Records
 from boxview.formats.coco.source import CocoSource, ImageLinks
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.split_lists import overlap
-from boxview.formats.image_table import build_images, image_order, read_all_headers
+from boxview.formats.image_table import HeaderReader, build_images, image_order
 from boxview.formats.options import Options
-from boxview.model.arrays import Ints
-from boxview.model.attributes import AttributePool
+from boxview.model.arrays import distinct
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
-from boxview.model.errors import BoxviewError, cause, counted, some_of
+from boxview.model.errors import counted, some_of
 from boxview.model.notation import NOTATIONS
 from boxview.model.problem import Problem, Severity
 from boxview.model.progress import Progress
 
 _MOST_LOCATED = 2000  # bad records whose line is worked out
-
-
-@dataclass
-class _Part:
-    file: CocoFile
-    records: Records
-    annotations: Annotations
-    image: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of each annotation
 
 
 @dataclass
@@ -55,8 +45,31 @@ class _Images:
     codes: list[int] = field(default_factory=list)
     locked: dict[int, str] = field(default_factory=dict)
 
+    def extend(self, paths: list[str], split: str, file: int, records: Records) -> list[int]:
+        """Add a file's entries, but for those met before. Return each entry's image."""
+        start = len(self.index)
+        owners = list(range(start, start + len(paths)))
+        new = dict(zip(paths, owners, strict=True))
+        sizes, places, codes = records.image_sizes, records.image_records, records.image_ids
+        if len(new) == len(paths) and self.index.keys().isdisjoint(new.keys()):
+            self.index.update(new)
+        else:
+            owners = [self.index.setdefault(path, len(self.index)) for path in paths]
+            images, firsts = np.unique(owners, return_index=True)
+            entries = firsts[images >= start].tolist()
+            sizes = [side for entry in entries for side in sizes[2 * entry : 2 * entry + 2]]
+            places, codes = [places[e] for e in entries], [codes[e] for e in entries]
+        self.splits += [split] * len(codes)
+        self.files += [file] * len(codes)
+        self.sizes += sizes
+        self.records += places
+        self.codes += codes
+        return owners
+
     def add(self, path: str, split: str, file: int, code: int) -> int:
         """Add an image that has no entry in the file."""
+        if path in self.index:
+            return self.index[path]
         self.splits.append(split)
         self.sizes += 0, 0
         self.files.append(file)
@@ -66,15 +79,23 @@ class _Images:
 
 
 def read_coco(layout: CocoLayout, options: Options, progress: Progress) -> CocoSource:
-    files, ids, pool = TrackedFiles(), Ids(), AttributePool()
-    problems = list(layout.problems)
-    parts = _load(layout, files, ids, pool, options, progress, problems)
+    with Helpers() as helpers:
+        return _read(layout, options, helpers, progress)
+
+
+def _read(layout: CocoLayout, options: Options, helpers: Helpers, progress: Progress) -> CocoSource:
     met, finder = _Images(), ImageFinder(layout.folders, layout.root)
+    headers = HeaderReader(helpers, finder.likely(layout.label_places, layout.splits))
+    loaded = load_files(layout, options.encoding, helpers, progress)
+    parts, files, ids, pool = loaded.parts, loaded.files, loaded.ids, loaded.pool
+    if loaded.failures:  # their images would look unlabelled, and edits to them would go astray
+        layout.unlisted = False
+    problems = [*layout.problems, *loaded.failures]
     for number, part in enumerate(parts):
         problems += _bad_records(part)
         problems += _id_problems(part, ids)
         problems += _link_images(part, number, parts, met, finder, ids)
-    used = {path.rpartition(os.sep)[0]: met.files[i] for path, i in met.index.items()}
+    used = dict(zip([path.rpartition(os.sep)[0] for path in met.index], met.files, strict=True))
     if layout.unlisted:
         _add_unlisted(layout, met, used)
     layout.image_folders = [folder.path for folder in layout.folders if folder.path in used]
@@ -82,18 +103,19 @@ def read_coco(layout: CocoLayout, options: Options, progress: Progress) -> CocoS
     paths = list(met.index)
     splits = _with_folder_splits(paths, met.splits, roles.climb(layout.root))
     order = image_order(paths, splits, options.split)
-    paths = [paths[index] for index in order]
-    links = ImageLinks(*(np.array(c, np.int64)[order] for c in (met.files, met.records, met.codes)))
+    paths, splits = [paths[index] for index in order], [splits[index] for index in order]
+    rows = np.array(order, dtype=np.int64)
+    links = ImageLinks(*(np.array(c, np.int64)[rows] for c in (met.files, met.records, met.codes)))
     images, image_problems, notices = build_images(
         paths,
-        [splits[index] for index in order],
-        read_all_headers(paths, progress),
+        splits,
+        headers.read(paths, progress),
         links.code != NO_ID,
         options,
-        np.array(met.sizes, dtype=np.int32).reshape(-1, 2)[order],
+        np.array(met.sizes, dtype=np.int32).reshape(-1, 2)[rows],
     )
     position = np.full(len(met.index) + 1, -1)  # the last stands for boxes that are left out
-    position[order] = np.arange(len(order))
+    position[rows] = np.arange(len(order))
     images.locked = {int(position[i]): why for i, why in met.locked.items() if position[i] >= 0}
     layout.notices += notices
     found = int((images.stored_size[:, 0] > 0)[links.code != NO_ID].sum())
@@ -138,42 +160,7 @@ def coco_reading(options: Options) -> Reading:
     return Reading("COCO", NOTATIONS["coco"], Options(encoding=options.encoding, exif=options.exif))
 
 
-def _load(
-    layout: CocoLayout,
-    files: TrackedFiles,
-    ids: Ids,
-    pool: AttributePool,
-    options: Options,
-    progress: Progress,
-    problems: list[Problem],
-) -> list[_Part]:
-    parts, failures = [], []
-    for path, split in zip(layout.label_places, layout.splits, strict=True):
-        file = CocoFile(path, split, files)
-        try:
-            records = file.load(ids, pool, options.encoding, progress)
-            parts.append(_Part(file, records, records.annotations()))
-        except (OSError, NotText, BadJson) as error:
-            offset, why = getattr(error, "offset", None), cause(error)
-            if offset is not None:
-                why = f"it is not valid JSON ({why}, at byte {offset:,})"
-            message = f"Cannot read the file: {why}. Trainers fail on it: mend it, or use a backup."
-            failures.append(Problem("bad-file", "error", message, path, file.line_of(offset)))
-    if not parts:
-        raise BoxviewError(str(failures[0]))
-    if len(layout.label_places) == 1 and not len(parts[0].annotations.id):
-        bad = [why for key, _, why in parts[0].records.bad if key == "annotations"]
-        if len(bad) > 20:
-            raise BoxviewError(
-                f"{parts[0].file.path} holds no boxes. {bad[0]} Open an instances file."
-            )
-    if failures:  # its images would look unlabelled, and edits to them would go astray
-        layout.unlisted = False
-    problems += failures
-    return parts
-
-
-def _bad_records(part: _Part) -> list[Problem]:
+def _bad_records(part: Part) -> list[Problem]:
     problems = []
     with part.file.opened() as opened:
         for count, (key, index, why) in enumerate(part.records.bad):
@@ -186,7 +173,7 @@ def _bad_records(part: _Part) -> list[Problem]:
     return problems
 
 
-def _id_problems(part: _Part, ids: Ids) -> list[Problem]:
+def _id_problems(part: Part, ids: Ids) -> list[Problem]:
     problems = []
 
     def report(severity: Severity, message: str) -> None:
@@ -197,6 +184,8 @@ def _id_problems(part: _Part, ids: Ids) -> list[Problem]:
         ("image", np.array(part.records.image_ids), "give all its boxes to the last such image"),
         ("category", np.array([c.code for c in part.file.categories]), "use the last name"),
     ):
+        if (codes[1:] > codes[:-1]).all():
+            continue
         ordered = np.sort(codes[codes != NO_ID])
         if len(repeated := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
             listed = some_of([ids.text(code) for code in repeated.tolist()], 5)
@@ -215,23 +204,15 @@ def _id_problems(part: _Part, ids: Ids) -> list[Problem]:
 
 
 def _link_images(
-    part: _Part, number: int, parts: list[_Part], met: _Images, finder: ImageFinder, ids: Ids
+    part: Part, number: int, parts: list[Part], met: _Images, finder: ImageFinder, ids: Ids
 ) -> list[Problem]:
     """Add a file's images, and note for each annotation which one it is on."""
     file, records = part.file, part.records
-    names = [
-        n or f"image {ids.text(c)}"
-        for n, c in zip(records.image_names, records.image_ids, strict=True)
-    ]
-    paths, start = finder.paths(names, file.path, file.split), len(met.index)
-    owners = [met.index.setdefault(path, len(met.index)) for path in paths]
-    fresh = np.unique(np.array(owners, dtype=np.int64), return_index=True)
-    entries = fresh[1][fresh[0] >= start]
-    met.splits += [file.split] * len(entries)
-    met.files += [number] * len(entries)
-    met.sizes += np.array(records.image_sizes).reshape(-1, 2)[entries].ravel().tolist()
-    met.records += np.array(records.image_records)[entries].tolist()
-    met.codes += np.array(records.image_ids)[entries].tolist()
+    names = records.image_names
+    if not all(names):
+        names = [n or f"image {ids.text(c)}" for n, c in zip(names, records.image_ids, strict=True)]
+    start = len(met.index)
+    owners = met.extend(finder.paths(names, file.path, file.split), file.split, number, records)
     by_code = dict(zip(records.image_ids, owners, strict=True))
     for owner in range(start, len(met.index)) if len(by_code) < len(owners) else ():
         if by_code[met.codes[owner]] != owner:
@@ -239,7 +220,7 @@ def _link_images(
                 f"This image shares its id with another in {file.path}, so its boxes would land "
                 "on that one. Export the dataset to COCO, which numbers them afresh."
             )
-    codes, positions = np.unique(part.annotations.image_id, return_inverse=True)
+    codes, positions = distinct(part.annotations.image_id)
     for code in [code for code in codes.tolist() if code not in by_code]:
         name = safe_name(f"image {ids.text(code)} of {os.path.basename(file.path)}")
         by_code[code] = met.add(
@@ -265,9 +246,8 @@ def _add_unlisted(layout: CocoLayout, met: _Images, used: dict[str, int]) -> Non
         own = is_inside(folder.path, top) and (not tidy or roles.climb(folder.path) == top)
         if folder.path in used or own:
             file = used.setdefault(folder.path, 0)
-            for path in folder.paths("image"):
-                if path not in met.index:
-                    met.add(path, "", file, NO_ID)
+            for path in filterfalse(met.index.__contains__, folder.paths("image")):
+                met.add(path, "", file, NO_ID)
 
 
 def _with_folder_splits(paths: list[str], splits: list[str], top: str) -> list[str]:

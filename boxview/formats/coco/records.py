@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -16,29 +17,23 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from boxview.files.paths import parts_of
+from boxview.formats.coco.columns import (
+    ANNOTATIONS,
+    NOTHING,
+    Annotation,
+    Columns,
+    Run,
+    field_column,
+)
+from boxview.formats.coco.columns import NO_ID as NO_ID
+from boxview.formats.coco.scan import Joint, Span
 from boxview.model import geometry, limits
 from boxview.model.arrays import Floats, Ints
 from boxview.model.attributes import FLAGS, AttributePool
-from boxview.model.shape import Kind, Shape
+from boxview.model.shape import Shape
 
-NO_ID = -(2**63) + 1
 _FIRST_TEXT_ID = -(2**63) + 2
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.0*)?")
-_EMPTY = Raw(b"")
-
-
-class _Annotation(Struct, gc=False):
-    """The usual form. Other records are brought into it one by one."""
-
-    image_id: int
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    id: int = NO_ID
-    iscrowd: int = -1
-    score: float = math.nan
-    segmentation: Raw = _EMPTY
-    keypoints: Raw = _EMPTY
-    attributes: Raw = _EMPTY
 
 
 class _Image(Struct, gc=False):
@@ -49,7 +44,7 @@ class _Image(Struct, gc=False):
 
 
 _DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
-    "annotations": msgspec.json.Decoder(list[_Annotation]),
+    "annotations": ANNOTATIONS,
     "images": msgspec.json.Decoder(list[_Image]),
 }
 
@@ -113,6 +108,7 @@ class Records:
 
     ids: Ids
     pool: AttributePool
+    ahead: Callable[[int, Joint], Run | None] | None = None  # blocks that helpers have decoded
     image_records: list[int] = field(default_factory=list)
     image_ids: list[int] = field(default_factory=list)
     image_names: list[str] = field(default_factory=list)
@@ -162,36 +158,34 @@ class Records:
         self._parts.clear()
         return Annotations(*columns)
 
+    def take_prepared(self, key: str, start: int, joint: Joint) -> list[tuple[Span, int]]:
+        run = self.ahead(start, joint) if self.ahead and key == "annotations" else None
+        if run is None:
+            return []
+        first = self._seen.get(key, 0)
+        try:
+            self._keep(run.columns, np.arange(first, first + len(run.columns.id)))
+        except (ValueError, RecursionError):  # in attributes; the careful path names the record
+            return []
+        self._seen[key] = first + len(run.columns.id)
+        return run.blocks
+
     def _store(self, key: str, items: list[Any], indices: range | list[int]) -> None:
         """Raises ValueError or OverflowError, before storing anything, on an absurd number."""
-        count = len(items)
-
-        def column(name: str, dtype: type[np.generic] = np.int64) -> np.ndarray:
-            return np.fromiter(map(attrgetter(name), items), dtype, count)
-
-        if key == "images":
-            sizes = np.stack([column("width", np.int32), column("height", np.int32)], axis=1)
-            self.image_ids += column("id").tolist()
-            self.image_sizes += sizes.ravel().tolist()
-            self.image_names += map(attrgetter("file_name"), items)
-            self.image_records += indices
+        if key == "annotations":
+            self._keep(Columns.of(items), np.fromiter(indices, np.int32, len(indices)))
             return
-        numbers = chain.from_iterable(map(attrgetter("bbox"), items))
-        bbox = np.fromiter(numbers, np.float64, 4 * count).reshape(-1, 4)
-        if np.abs(bbox).max(initial=0) > limits.COORDINATE:
-            raise ValueError("a number is far too large")
-        ids = column("id"), column("image_id"), column("category_id")
-        records = np.array(indices, dtype=np.int32)
-        score, attributes = column("score", np.float64), self._attributes(items, column("iscrowd"))
-        self._parts.append((records, *ids, bbox, score, _kinds(items), attributes))
+        sizes = [field_column(items, side, np.int32) for side in ("width", "height")]
+        self.image_ids += field_column(items, "id").tolist()
+        self.image_sizes += np.stack(sizes, axis=1).ravel().tolist()
+        self.image_names += map(attrgetter("file_name"), items)
+        self.image_records += indices
 
-    def _attributes(self, items: list[_Annotation], crowd: Ints) -> Ints:
-        flags = np.where(crowd == -1, -1, crowd != 0)
-        if not any(map(attrgetter("attributes"), items)):
-            by_flag = [self._attribute_id(flag, b"") for flag in (0, 1, -1)]
-            return np.array(by_flag, dtype=np.int32)[flags]
-        pairs = zip(flags.tolist(), map(bytes, map(attrgetter("attributes"), items)), strict=True)
-        return np.array([self._attribute_id(*pair) for pair in pairs], dtype=np.int32)
+    def _keep(self, block: Columns, indices: Ints) -> None:
+        known = np.array([self._attribute_id(*extra) for extra in block.extras], dtype=np.int32)
+        ids = block.id, block.image_id, block.category_id
+        values = block.bbox, block.score, block.kind, known[block.extra]
+        self._parts.append((indices.astype(np.int32), *ids, *values))
 
     def _attribute_id(self, crowd: int, raw: bytes) -> int:
         if (crowd, raw) not in self._attribute_ids:
@@ -221,9 +215,9 @@ class Records:
         width, height = (round(side) if 0 < side < 2**31 - 1 else 0 for side in sides)
         return _Image(code, str(name).encode(errors="replace").decode(), width, height)
 
-    def _annotation(self, fields: dict[str, Any]) -> _Annotation:
+    def _annotation(self, fields: dict[str, Any]) -> Annotation:
         crowd, score = fields.get("iscrowd"), number(fields.get("score"))
-        return _Annotation(
+        return Annotation(
             self._id(fields, "image_id"),
             self._id(fields, "category_id"),
             bbox_of(fields),
@@ -231,7 +225,7 @@ class Records:
             -1 if crowd is None else int(truth(crowd)),
             math.nan if score is None else score,
             *(
-                Raw(json.dumps(fields[key])) if key in fields else _EMPTY
+                Raw(json.dumps(fields[key])) if key in fields else NOTHING
                 for key in ("segmentation", "keypoints", "attributes")
             ),
         )
@@ -286,18 +280,3 @@ def shape_of(fields: dict[str, Any]) -> Shape:
     pieces = written if all(isinstance(piece, list) for piece in written) else [written]
     polygons = [p for piece in pieces if (p := points(piece, 2)) is not None and len(p) > 2]
     return Shape(polygons, points(fields.get("keypoints"), 3))
-
-
-def _kinds(items: list[_Annotation]) -> Ints:
-    kinds = np.zeros(len(items), dtype=np.uint8)
-    outlines = list(map(bytes, map(attrgetter("segmentation"), items)))
-    lengths = np.fromiter(map(len, outlines), np.int64, len(items))
-    if lengths.max(initial=0) > 4:
-        kinds[lengths > 4] = Kind.POLYGON
-        kinds[np.array(outlines, dtype="S1") == b"{"] = Kind.MASK
-        for index in np.flatnonzero((lengths > 4) & (lengths < 100)).tolist():
-            if b"," not in outlines[index]:  # an empty list, spread over lines
-                kinds[index] = Kind.BOX
-    if any(map(attrgetter("keypoints"), items)):
-        kinds[[b"," in bytes(item.keypoints) for item in items]] = Kind.POSE
-    return kinds

@@ -50,11 +50,30 @@ class Outline:
     arrays: dict[str, ArrayPlace] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Joint:
+    """What lies around the boundary between two records."""
+
+    text: bytes  # from the closing brace to the next record's first key
+    gap: int  # between the braces
+    grid: int  # blocks end at the first joint past each multiple of this, whoever cuts them
+
+    def block_end(self, read: Reader, start: int) -> int | None:
+        line = (start // self.grid + 1) * self.grid
+        for reach in (_FIRST_BYTES, self.grid):
+            if (found := read(line, line + reach).find(self.text)) >= 0:
+                return line + found + 1
+        return None
+
+
 class Consumer(Protocol):
     def take_block(self, key: str, block: bytes) -> int | None:
         """Take comma-separated records and return how many; None if they do not decode."""
 
     def take_records(self, key: str, records: list[bytes]) -> None: ...
+
+    def take_prepared(self, key: str, start: int, joint: Joint) -> list[tuple[Span, int]]:
+        """Take blocks from start on that were decoded elsewhere; return them with their counts."""
 
 
 class _Cursor:
@@ -148,7 +167,7 @@ def _array(
 ) -> ArrayPlace:
     cursor.expect("[")
     place = ArrayPlace(cursor.position)
-    joint, gap = b"", 0  # what lies around the boundary between two records
+    joint: Joint | None = None
 
     def note(block: Span, count: int) -> None:
         place.blocks.append(block)
@@ -159,14 +178,18 @@ def _array(
     more = cursor.peek() != "]" or not cursor.expect("]")
     while more:
         start = cursor.position
-        window = read(start, start + BLOCK_BYTES) if joint else b""
-        end = window.rfind(joint) + 1 if joint else 0
-        if end and (count := consumer.take_block(key, window[:end])):
-            note((start, start + end), count)
-            cursor.position = start + end + gap
+        taken = consumer.take_prepared(key, start, joint) if joint else []
+        end = joint.block_end(read, start) if joint and not taken else None
+        if end and (count := consumer.take_block(key, read(start, end))):
+            taken = [((start, end), count)]
+        if joint and taken:
+            for span, count in taken:
+                note(span, count)
+            cursor.position = span[1] + joint.gap
             continue
         spans = []
-        while more and cursor.position < start + (BLOCK_BYTES if place.count else _FIRST_BYTES):
+        stop = end or start + (BLOCK_BYTES if place.count else _FIRST_BYTES)
+        while more and cursor.position < stop:
             spans.append(cursor.value()[1])
             more = cursor.expect(",]") == ","
         first, last = spans[0][0], spans[-1][1]
@@ -176,8 +199,8 @@ def _array(
         note((first, last), len(spans))
         if more and cursor.peek():
             opening = _OPENING.match(read(cursor.position, cursor.position + 200))
-            gap = cursor.position - last
-            joint = b"}" + read(last, cursor.position) + opening[0] if opening else b""
+            gap = read(last, cursor.position)
+            joint = Joint(b"}" + gap + opening[0], len(gap), BLOCK_BYTES) if opening else None
     place.close = cursor.position - 1
     return place
 

@@ -13,6 +13,7 @@ from boxview.files.survey import Folder
 from boxview.formats.discovery import roles
 
 _SAMPLED_FILES = 25
+_FEW_FILES = 20
 _SNIFFED_ORPHANS = 500  # more files than this without an image cannot all be strays
 
 
@@ -47,6 +48,14 @@ class _Images:
         self.folder = folder
         self.prefix = os.path.join(folder.path, "")
         self.key = roles.mirror_key(folder.path)
+
+    def may_have(self, stems: Sequence[str]) -> bool:
+        """Rule out a few stray files without indexing a large folder."""
+        return len(stems) > _FEW_FILES or any(_loose(stem) in self._all_names for stem in stems)
+
+    @cached_property
+    def _all_names(self) -> str:
+        return _loose("/".join(self.folder.names("image")))
 
     @cached_property
     def by_stem(self) -> dict[str, str]:
@@ -138,8 +147,8 @@ def _match(kind: LabelKind, folder: Folder, images: Sequence[_Images]) -> Match:
     left = folder.names(kind.extension)
     for loosely in (False, True):
         for each in images:
-            if not left:
-                break
+            if not each.may_have([name[:-cut] for name in left[: _FEW_FILES + 1]]):
+                continue
             index = each.by_loose_name if loosely else each.by_stem
             before, unmatched = len(match.labels), []
             for name in left:

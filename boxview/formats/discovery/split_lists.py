@@ -6,7 +6,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, groupby
 
 from boxview.files.paths import is_inside, parts_of, shared_start, stem_of
 from boxview.files.stamp import read_stamped
@@ -49,8 +52,9 @@ def assign_splits(
     splits = [""] * len(images)
     problems: list[Problem] = []
     folders: dict[str, list[int]] = {}
-    for index, path in enumerate(images):
-        folders.setdefault(path.rpartition(os.sep)[0], []).append(index)
+    start = 0
+    for folder, run in groupby([path.rpartition(os.sep)[0] for path in images]):
+        folders.setdefault(folder, []).extend(range(start, start := start + len(list(run))))
     finder = None
     for source in sources:
         if os.path.isdir(source.path):
@@ -58,12 +62,12 @@ def assign_splits(
         else:
             finder = finder or _Finder(images, labels)
             members = finder.members(source, encoding, problems)
-        earlier = Counter(splits[index] for index in members if splits[index])
+        earlier = Counter(filter(None, map(splits.__getitem__, members)))
         for index in members:
             splits[index] = splits[index] or source.name
-        for other, count in earlier.items():
+        for other, shared in earlier.items():
             if other != source.name and not source.overlaps_by_design:
-                problems.append(overlap(count, other, source.name, source.path))
+                problems.append(overlap(shared, other, source.name, source.path))
     listed = {split_role(name) or name for name in set(splits)}
     for folder, held in folders.items():
         by_folder = roles.split_of_folder(folder, top)
@@ -88,17 +92,30 @@ def overlap(count: int, first: str, second: str, file: str) -> Problem:
     )
 
 
+def _stems(paths: Sequence[str]) -> list[str]:
+    separator = os.sep
+    return [path.rpartition(separator)[2].rpartition(".")[0] for path in paths]
+
+
 class _Finder:
     """Finds the image that a list's line means, however stale its folders are."""
 
     def __init__(self, images: Sequence[str], labels: Sequence[str | None]) -> None:
         self._images = images
-        self._by_stem: dict[str, list[int]] = {}
-        for index, (image, label) in enumerate(zip(images, labels, strict=True)):
-            stem = stem_of(image.rpartition(os.sep)[2])
-            self._by_stem.setdefault(stem, []).append(index)
-            if label and (other := stem_of(label.rpartition(os.sep)[2])) != stem:
-                self._by_stem.setdefault(other, []).append(index)
+        self._stems, self._label_stems = _stems(images), _stems([label or "" for label in labels])
+        # Usually a line is the stem of exactly one image, and nothing has to be weighed.
+        self._sole = dict(zip(self._stems, count()))
+        if len(self._sole) < len(images) or self._stems != self._label_stems:
+            self._sole = {stem: found[0] for stem, found in self._by_stem.items() if not found[1:]}
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[int]]:
+        by_stem: dict[str, list[int]] = {}
+        for index, (stem, other) in enumerate(zip(self._stems, self._label_stems, strict=True)):
+            by_stem.setdefault(stem, []).append(index)
+            if other and other != stem:
+                by_stem.setdefault(other, []).append(index)
+        return by_stem
 
     def members(
         self, source: SplitSource, encoding: str | None, problems: list[Problem]
@@ -109,6 +126,8 @@ class _Finder:
             message = f"Cannot read this list of images: {cause(error)}. Its split is not shown."
             problems.append(Problem("bad-file", "error", message, source.path))
             return []
+        with suppress(KeyError):
+            return list(dict.fromkeys(map(self._sole.__getitem__, lines)))
         found = [self._find(line, source.path) for line in lines]
         absent = [line for line, index in zip(lines, found, strict=True) if index is None]
         if absent and not source.overlaps_by_design:
@@ -120,13 +139,14 @@ class _Finder:
         return list(dict.fromkeys(index for index in found if index is not None))
 
     def _find(self, line: str, list_file: str) -> int | None:
-        candidates = self._by_stem.get(line)
-        if candidates is not None and len(candidates) == 1:
-            return candidates[0]
+        if line in self._sole:
+            return self._sole[line]
         for entry in (line, _FLAG_COLUMN.sub("", line), line.split()[0]):
             parts = parts_of(entry) or [""]
             name = parts[-1]
             if candidates := self._by_stem.get(stem_of(name) if kind_of(name) else name):
+                if len(candidates) == 1:
+                    return candidates[0]
                 return max(candidates, key=lambda index: self._likeness(index, parts, list_file))
         return None
 

@@ -1,38 +1,25 @@
-"""Many VOC files, reduced to columns.
-
-A dataset's files share a few sequences of tags. Each sequence is parsed properly once; for
-the other files with that sequence, splitting at the angle brackets finds the same texts.
-"""
+"""Many VOC files, reduced to columns."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from operator import itemgetter
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from boxview.formats.voc import tree
-from boxview.formats.voc.objects import (
-    CORNERS,
-    VocObject,
-    attributes_from,
-    number,
-    object_nodes,
-    objects_of,
-)
-from boxview.formats.voc.tree import BadXml, Node
+from boxview.formats.voc.objects import CORNERS, attributes_from, number, object_nodes
+from boxview.formats.voc.skeletons import texts_of
 from boxview.model import limits
 from boxview.model.arrays import Floats, Ints
 
-_Picker = Callable[[Sequence[bytes]], tuple[bytes, ...]]
-_MOST_SKELETONS = 2000
-# Bytes that mean nothing special in XML text, and the brackets.
-_HARMLESS = bytes(c for c in range(9, 256) if c not in b"&!]\x0b\x0c\xef" and not 13 < c < 32)
-_PLAIN_NUMBERS = re.compile(rb"[0-9. \t\r\n-]*")
-_skeletons: dict[bytes, _Plan | None] = {}
+_FILES_AT_ONCE = 125  # few enough for their bytes to stay in the processor's cache
+_PLAIN_NUMBERS = re.compile(rb"[0-9. \t\r\n\0-]*")
 
 
 @dataclass
@@ -50,44 +37,27 @@ class Records:
     bad_files: list[tuple[int, int | None, str]] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """Picks a file's values out of a list of texts."""
-
-    size: _Picker
-    names: _Picker
-    corners: _Picker
-    extras: list[tuple[tuple[str, ...], _Picker]]
-    records: list[int]
-    kinds: list[int]
-
-
 def parse_records(texts: Sequence[bytes], *, careful: bool = False) -> Records:
     """Parse UTF-8 files; an empty text stands for no file."""
-    sizes: list[bytes] = []
+    sizes, corners = b"", b""
     names: list[bytes] = []
-    corners: list[bytes] = []
-    counts, records, kinds, extra = [], [], [], []
-    extras: dict[tuple[tuple[str, ...], tuple[bytes, ...]], int] = {}
-    bad_objects, bad_files = [], []
-    for file, text in enumerate(texts):
-        found = None if careful or not text else _by_skeleton(text)
-        if found is None and text:
-            try:
-                found, faults = _by_parsing(text)
-                bad_objects += [(file, line, why) for line, why in faults]
-            except BadXml as error:
-                bad_files.append((file, error.line, str(error)))
-        plan, values = found or (_NOTHING, [b""])
-        sizes += plan.size(values)
-        names += plan.names(values)
-        corners += plan.corners(values)
-        records += plan.records
-        kinds += plan.kinds
-        counts.append(len(plan.records))
-        extra += [
-            extras.setdefault((tags, pick(values)), len(extras)) for tags, pick in plan.extras
-        ]
+    values: list[bytes] = []
+    plans, bad_objects, bad_files = [], [], []
+    for start in range(0, len(texts), _FILES_AT_ONCE):
+        found = texts_of(texts[start : start + _FILES_AT_ONCE], careful=careful)
+        sizes += found.gathered("size")
+        names += found.gathered("names").split(b"\0")[:-1]
+        corners += found.gathered("corners")
+        values += found.gathered("extras").split(b"\1")[:-1]
+        plans += found.plans
+        bad_objects += [(start + file, line, why) for file, line, why in found.bad_objects]
+        bad_files += [(start + file, line, why) for file, line, why in found.bad_files]
+    records = list(chain.from_iterable([plan.records for plan in plans]))
+    kinds = list(chain.from_iterable([plan.kinds for plan in plans]))
+    counts = [len(plan.records) for plan in plans]
+    others = zip(chain.from_iterable([plan.tags for plan in plans]), values, strict=True)
+    extras: dict[tuple[str, bytes], int] = defaultdict(count().__next__)
+    extra = np.fromiter(map(extras.__getitem__, others), np.int32, len(values))
 
     spellings = {name: _text(name) for name in set(names)}
     known = sorted(set(spellings.values()))
@@ -97,10 +67,11 @@ def parse_records(texts: Sequence[bytes], *, careful: bool = False) -> Records:
     edges = _numbers(corners).reshape(-1, 4)
     files = np.repeat(np.arange(len(texts), dtype=np.int32), counts)
     good = ~np.isnan(edges).any(axis=1) & (label != codes.get("", -1))
+    written = [] if good.all() else corners.split(b"\0")
     for index in np.flatnonzero(~good).tolist():
         file, why = int(files[index]), "The object's <name> is empty."
         for corner in np.flatnonzero(np.isnan(edges[index]))[:1].tolist():
-            wrong = _text(corners[4 * index + corner])[:30]
+            wrong = _text(written[4 * index + corner])[:30]
             why = f"<{CORNERS[corner]}> holds {wrong!r}, which is not a number."
         bad_objects.append((file, object_nodes(tree.parse(texts[file]))[records[index]].line, why))
     declared = np.nan_to_num(_numbers(sizes)).reshape(-1, 2).round()
@@ -112,8 +83,8 @@ def parse_records(texts: Sequence[bytes], *, careful: bool = False) -> Records:
         np.array(kinds, dtype=np.uint8)[good],
         label[good],
         known,
-        np.array(extra, dtype=np.int32)[good],
-        [attributes_from(tags, list(map(_text, values))) for tags, values in extras],
+        extra[good],
+        [attributes_from(t.split(), list(map(_text, v.split(b"\0")[:-1]))) for t, v in extras],
         sorted(bad_objects),
         bad_files,
     )
@@ -123,89 +94,14 @@ def _text(utf8: bytes) -> str:
     return utf8.decode().replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def _numbers(texts: list[bytes]) -> Floats:
-    """Return NaN for what is not a number."""
-    if _PLAIN_NUMBERS.fullmatch(b"".join(texts)):
-        try:
+def _numbers(joined: bytes) -> Floats:
+    """Take texts that each end in \\0, and return NaN for what is not a number."""
+    if joined and not joined.translate(None, b"0123456789\0") and b"\0\0" not in b"\0" + joined:
+        values = np.fromstring(joined.replace(b"\0", b" "), np.uint64, sep=" ").astype(np.float64)
+        return np.where(values <= limits.COORDINATE, values, np.nan)
+    texts = joined.split(b"\0")[:-1]
+    if _PLAIN_NUMBERS.fullmatch(joined):
+        with suppress(ValueError):
             values = np.fromiter(map(float, texts), np.float64, len(texts))
             return np.where(np.abs(values) <= limits.COORDINATE, values, np.nan)
-        except ValueError:
-            pass
     return np.array([number(text.decode()) for text in texts], dtype=np.float64)
-
-
-def _picker(indices: list[int]) -> _Picker:
-    if len(indices) > 1:
-        return itemgetter(*indices)
-    return lambda values: tuple(values[index] for index in indices)
-
-
-def _plan(
-    root: Node, index_of: Callable[[Node | None], int]
-) -> tuple[_Plan, list[tuple[int, str]]]:
-    def picker(nodes: Sequence[Node | None]) -> _Picker:
-        return _picker([index_of(node) for node in nodes])
-
-    found = list(enumerate(objects_of(root)))
-    good = [(record, each) for record, each in found if isinstance(each, VocObject)]
-    nodes = object_nodes(root)
-    size = root.child("size")
-    plan = _Plan(
-        picker([size and size.child("width"), size and size.child("height")]),
-        picker([each.name for _, each in good]),
-        picker([corner for _, each in good for corner in each.corners]),
-        [(tuple(v.tag for v in o.values), picker([*o.values, *o.custom])) for _, o in good],
-        [record for record, _ in good],
-        [int(each.kind) for _, each in good],
-    )
-    return plan, [(nodes[record].line, each) for record, each in found if isinstance(each, str)]
-
-
-def _by_parsing(text: bytes) -> tuple[tuple[_Plan, Sequence[bytes]], list[tuple[int, str]]]:
-    values = [b""]
-
-    def index_of(node: Node | None) -> int:
-        if node is not None:
-            values.append(node.text.encode())
-        return len(values) - 1 if node is not None else 0
-
-    plan, faults = _plan(tree.parse(text), index_of)
-    return (plan, values), faults
-
-
-def _by_skeleton(text: bytes) -> tuple[_Plan, Sequence[bytes]] | None:
-    if text.translate(None, _HARMLESS):
-        return None
-    pieces = text.replace(b">", b"<").split(b"<")
-    # With the brackets themselves in the key, text can never be mistaken for a tag.
-    key = b"<".join(pieces[1::2]) + text.translate(None, _NOT_BRACKETS)
-    if key not in _skeletons:
-        if len(_skeletons) > _MOST_SKELETONS:
-            _skeletons.clear()
-        _skeletons[key] = _skeleton_plan(text)
-    plan = _skeletons[key]
-    if plan is None or pieces[0] or pieces[-1].strip():
-        return None
-    return None if text.startswith(b"<?") and pieces[2].strip() else (plan, pieces)
-
-
-def _skeleton_plan(text: bytes) -> _Plan | None:
-    brackets = text.translate(None, _NOT_BRACKETS)
-    if brackets != b"<>" * (len(brackets) // 2) or text.count(b"<?") > text.startswith(b"<?"):
-        return None
-    ends = np.flatnonzero(np.frombuffer(text, dtype=np.uint8) == ord(">"))
-
-    def index_of(node: Node | None) -> int:
-        if node is None or node.self_closed:
-            return 0
-        return 2 * int(ends.searchsorted(node.inner_start))
-
-    try:
-        plan, faults = _plan(tree.parse(text), index_of)
-    except BadXml:
-        return None
-    return None if faults else plan
-
-
-_NOT_BRACKETS = bytes(c for c in range(256) if c not in b"<>")
-_NOTHING = _Plan(_picker([0, 0]), _picker([]), _picker([]), [], [], [])

@@ -1,0 +1,143 @@
+"""Results worked out from files, kept for as long as every one of those files stays the same.
+
+A file counts as the same while its size, inode, modification time and change time are. No
+program can set the change time, so restoring a file's old date does not fool the cache.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import marshal
+import os
+import pickle
+import shutil
+import sys
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from boxview.files.state import cache_folder
+from boxview.version import __version__
+
+Result = TypeVar("Result")
+
+CACHE_VERSION = 1
+MOST_BYTES = 2 << 30
+# A file this young could change again within one tick of its file system's clock.
+SETTLING_SECONDS = 2.0
+_ARRAY_PARTS = ("dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Numbered results of one kind of work on one dataset. Helper processes can be given it."""
+
+    folder: str
+    recipe: bytes  # all that a result depends on, besides its files
+    settled_before: int  # ns
+
+    @classmethod
+    def of(cls, *recipe: object) -> Shelf:
+        text = ascii(recipe).encode()
+        folder = os.path.join(cache_folder(), "labels", hashlib.sha256(text).hexdigest()[:24])
+        with suppress(OSError):
+            os.utime(folder)
+        _make_room(keep=folder)
+        return cls(folder, text + _code_version(), time.time_ns() - int(SETTLING_SECONDS * 1e9))
+
+    def fetch(
+        self,
+        slot: int,
+        paths: Sequence[str],
+        compute: Callable[[], Result],
+        lasting: Callable[[Result], bool],
+    ) -> Result:
+        """Return the kept result, or compute it. Lasting is false for one with read errors."""
+        facts = [_facts(path) for path in paths]  # before reading, so no change can slip between
+        key = hashlib.sha256(marshal.dumps((self.recipe, list(paths), facts), 2)).digest()
+        file = os.path.join(self.folder, str(slot))
+        result: Result
+        with suppress(Exception):  # whatever is wrong with an entry, the files have the truth
+            result = _read(file, key)
+            return result
+        result = compute()
+        newest = max((max(each[0], each[1]) for each in facts), default=0)
+        if newest < self.settled_before and lasting(result):
+            _write(file, key, result)
+        return result
+
+
+def _facts(path: str) -> tuple[int, int, int, int]:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError) as error:
+        return 0, 0, -1, getattr(error, "errno", 0) or 0
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def _read(file: str, key: bytes) -> Any:
+    with open(file, "rb", buffering=0) as stream:
+        if stream.read(len(key)) != key:
+            raise LookupError(file)
+        checksum, body = stream.read(4), stream.readall()
+    if zlib.crc32(body).to_bytes(4) != checksum:
+        raise LookupError(file)
+    return _DataOnly(io.BytesIO(body)).load()
+
+
+def _write(file: str, key: bytes, result: object) -> None:
+    body, temporary = pickle.dumps(result, 5), f"{file}.{os.urandom(4).hex()}"
+    try:
+        os.makedirs(os.path.dirname(file), exist_ok=True)
+        with open(temporary, "wb") as stream:
+            stream.writelines((key, zlib.crc32(body).to_bytes(4), body))
+        os.replace(temporary, file)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(temporary)
+
+
+class _DataOnly(pickle.Unpickler):
+    """Builds arrays and boxview's own records, and nothing that could run a program."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("boxview.") and "." not in name:
+            found = super().find_class(module, name)
+            if isinstance(found, type) and found.__module__ == module:
+                return found
+        elif module.partition(".")[0] == "numpy" and name in _ARRAY_PARTS:
+            return super().find_class(module, name)
+        raise pickle.UnpicklingError(f"{module}.{name}")
+
+
+@cache
+def _code_version() -> bytes:
+    """Changes with the readers' code, so that a mended reader never meets old results."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    sources = [
+        os.path.join(folder, name)
+        for part in ("files", "formats", "imaging", "model")
+        for folder, _, names in os.walk(os.path.join(package, part))
+        for name in names
+        if name.endswith(".py")
+    ]
+    facts = [_facts(path) for path in (sys.executable, *sorted(sources))]
+    return hashlib.sha256(repr((CACHE_VERSION, __version__, facts)).encode()).digest()
+
+
+def _make_room(keep: str) -> None:
+    """Drop the shelves that were used longest ago, down to the size limit."""
+    with suppress(OSError):
+        with os.scandir(os.path.dirname(keep)) as entries:
+            shelves = sorted(((e.stat().st_mtime, e.path) for e in entries), reverse=True)
+        total = 0
+        for _, folder in shelves:
+            with os.scandir(folder) as entries:
+                total += sum(entry.stat().st_size for entry in entries)
+            if total > MOST_BYTES and folder != keep:
+                shutil.rmtree(folder, ignore_errors=True)
