@@ -17,16 +17,14 @@ from boxview.formats.options import Options
 from boxview.model import limits
 from boxview.model.errors import BoxviewError, cause
 
-_LIST_NAMES = (
-    "classes.txt",
-    "labels.txt",
-    "labelmap.txt",
-    "names.txt",
-    "class_names.txt",
-    "classnames.txt",
-    "label_list.txt",
-    "predefined_classes.txt",
+_USUAL_LISTS = ("obj.names", "classes.txt", "labels.txt", "labelmap.txt")
+_LIST_NAME = re.compile(
+    r"(?:(?:class|classes|labels?)(?:[-_ ]?(?:names?|list|map))?|names|categories"
+    r"|.*[-_]classes|.*\.names)\.txt",
+    re.IGNORECASE,
 )
+# Other files go by the same names: lists of images, and rows of numbers.
+_NO_NAMES = re.compile(rb"\.(?:jpe?g|png|bmp|tiff?|webp)\b|(?:[ \t,][-\d.]+){4}\s*$", re.I | re.M)
 _NUMBERED = re.compile(r"(\s*(\d+)(?:\s*[:,;]\s*|\s+))(\S.*?)(\s*)")
 _LABELMAP = re.compile(r"(\s*)(.*?)(\s*:[^:]*:[^:]*:[^:]*)")
 _PLAIN = re.compile(r"(\s*)(.*?)(\s*)")
@@ -79,6 +77,11 @@ class LineList(NameList):
                 f"Blank lines in {os.path.basename(path)} were skipped. Darknet and labelImg "
                 "count them as classes, so check that the names fit the boxes."
             )
+        if len(lines) == 1 and re.search(r"[,;\t]", self.names[0]):
+            self.notices.append(
+                f"{os.path.basename(path)} has one line, which is one class. If it lists several, "
+                "give each name a line of its own."
+            )
 
     def _split(self, line: str) -> tuple[str, str, str]:
         """Return what stands before the name, the name, and what follows it."""
@@ -100,10 +103,14 @@ class LineList(NameList):
             lines[slot] = new[place] if place < len(new) else None
         end = self._slots[-1] + 1 if self._slots else len(lines)
         lines[end:end] = new[len(self._slots) :]
-        line_end = self.text.line_end().decode()
-        body = line_end.join(line for line in lines if line is not None)
-        if body and (not self.text.utf8 or self.text.utf8.endswith((b"\n", b"\r"))):
-            body += line_end
+        usual = self.text.line_end().decode()
+        ends = re.findall(r"\r\n?|\n", self.text.string)
+        ends += [usual] * (len(self._lines) - len(ends))
+        ends[end:end] = [usual] * len(new[len(self._slots) :])
+        kept = [(line, ends[index]) for index, line in enumerate(lines) if line is not None]
+        body = "".join(line + line_end for line, line_end in kept)
+        if kept and self.text.utf8 and not self.text.utf8.endswith((b"\n", b"\r")):
+            body = body.removesuffix(kept[-1][1])
         require_encodable(self.path, self.text, [entry.name for entry in wanted])
         return self.text.become(body.encode())
 
@@ -118,19 +125,29 @@ def require_encodable(path: str, text: Text, names: Sequence[str]) -> None:
 
 
 def is_list_name(name: str) -> bool:
-    return kind_of(name) == "names" or name.casefold() in _LIST_NAMES
+    return kind_of(name) == "names" or _LIST_NAME.fullmatch(name) is not None
 
 
 def lists_in(folder: Folder) -> list[str]:
     """Return a folder's line lists, the most usual name first."""
-    longest = max(map(len, _LIST_NAMES))
-    short = [n for n in folder.names("txt") if len(n) <= longest and n[0] in "cClLnNpP"]
-    texts = sorted(filter(is_list_name, short), key=lambda n: _LIST_NAMES.index(n.casefold()))
-    others = sorted(folder.names("names"), key=lambda name: name != "obj.names")
-    return [os.path.join(folder.path, name) for name in (*others, *texts)]
+    # The last letter is a quick test among a hundred thousand label files.
+    texts = [n for n in folder.names("txt") if n[-5] in "sSlLtTpPE" or n[-7:-4] == "ame"]
+    names = [*folder.names("names"), *filter(is_list_name, texts)]
+    ranks = {name: rank for rank, name in enumerate(_USUAL_LISTS)}
+    names.sort(key=lambda name: (kind_of(name) == "txt", ranks.get(name.casefold(), len(ranks))))
+    return [path for name in names if _may_hold_names(path := os.path.join(folder.path, name))]
+
+
+def _may_hold_names(path: str) -> bool:
+    try:
+        return not _NO_NAMES.search(read_stamped(path, limits.YAML_FILE_BYTES)[0][:4096])
+    except OSError:
+        return True  # reading names the cause
 
 
 def parse_names(path: str, text: Text) -> NameList:
+    if kind_of(path) in ("json", "xml"):
+        raise BadNames("it is neither a list with one name a line, nor YAML")
     if kind_of(path) != "yaml":
         return LineList(path, text)
     from boxview.formats.yaml_names import YamlNames  # PyYAML is slow to import

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from boxview.imaging.header import UnreadableImage, check_pixels
 from boxview.model import limits
@@ -26,6 +28,13 @@ _TRANSPOSES = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_OPPOSITE = {6: 8, 8: 6}  # every other orientation undoes itself
+_SIGNS = {
+    b"ftyphei": "it is HEIC, which boxview does not read; convert it to JPEG",
+    b"git-lfs": "it is only a Git LFS pointer; fetch the image with git lfs pull",
+}
+_UNDECODED = (128, 128, 128)  # what JPEG decoders put where the data ran out
+_SAMPLED_SIDE = 1000
 
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.IMAGE_PIXELS)
@@ -42,9 +51,31 @@ def opened(path: str) -> Iterator[Image.Image]:
     except UnreadableImage:
         raise
     except UnidentifiedImageError:
-        raise UnreadableImage("it is damaged, or not a kind of image that boxview reads") from None
+        raise UnreadableImage(_why_unknown(path)) from None
+    except Image.DecompressionBombError:
+        raise UnreadableImage(
+            f"it has more than the limit of {limits.IMAGE_PIXELS:,} pixels"
+        ) from None
+    except MemoryError:
+        raise UnreadableImage("it is too large for the memory that is free") from None
     except Exception as error:  # decoders raise nearly every kind on damaged files
-        raise UnreadableImage(cause(error)) from error
+        system = getattr(error, "errno", None) is not None
+        why = cause(error) if system else f"it is cut short or damaged ({cause(error)})"
+        raise UnreadableImage(why) from error
+
+
+def _why_unknown(path: str) -> str:
+    with suppress(OSError), open(path, "rb") as file:
+        start = file.read(64)
+        for sign, why in _SIGNS.items():
+            if sign in start:
+                return why
+    return "it is damaged, or not a kind of image that boxview reads"
+
+
+def stated_orientation(image: Image.Image) -> int:
+    value = image.getexif().get(ExifTags.Base.Orientation)
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 
 def decode(path: str, orientation: int = 1, longest_side: int | None = None) -> Image.Image:
@@ -55,16 +86,36 @@ def decode(path: str, orientation: int = 1, longest_side: int | None = None) -> 
     with opened(path) as image:
         if longest_side is not None and (scale := longest_side / max(image.size)) < 1:
             image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-        image.load()
-        picture = _to_rgb(image)
+        turned = stated_orientation(image) if image.format == "TIFF" else 1  # by Pillow itself
+        deep = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
+        picture = _to_rgb(_loaded(image, path), deep=deep)
         if longest_side is not None:
             picture.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR)
-        return picture.transpose(_TRANSPOSES[orientation]) if orientation > 1 else picture
+        for step in () if turned == orientation else (_OPPOSITE.get(turned, turned), orientation):
+            picture = picture.transpose(_TRANSPOSES[step]) if step > 1 else picture
+        return picture
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _loaded(image: Image.Image, path: str) -> Image.Image:
+    """Some cameras leave out a JPEG's end mark. Trainers add it, as the picture is whole."""
+    try:
+        image.load()
+    except OSError:
+        if image.format != "JPEG" or image.info.get("progressive"):
+            raise
+        ended = io.BytesIO(Path(path).read_bytes() + b"\xff\xd9")
+        image = Image.open(ended, formats=["JPEG"]).convert("RGB")
+        if image.getpixel((image.width - 1, image.height - 1)) == _UNDECODED:
+            raise
+    return image
+
+
+def _to_rgb(image: Image.Image, *, deep: bool) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         image = _stretched(image)
+    elif deep and image.mode == "RGB":  # Pillow keeps the high byte, which a sensor barely fills
+        brightest = max(int(np.asarray(image).max()), 1)
+        image = image.point(lambda value: min(value * 255 // brightest, 255))
     if image.has_transparency_data:
         layer = image.convert("RGBA")
         picture = Image.new("RGB", image.size, _BACKDROP)
@@ -75,8 +126,15 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 def _stretched(image: Image.Image) -> Image.Image:
     """Spread deep grey over 8 bits; sensors often use only a sliver of the range."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
+    values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
+    step = max(image.size) // _SAMPLED_SIDE + 1
+    # One hot pixel must not turn all the others black.
+    low, high = np.percentile(values[::step, ::step], (0.1, 99.9)).tolist()
+    if high == low:
+        low, high = float(values.min()), float(values.max())
     if high == low:
         return Image.new("L", image.size, 128 if high else 0)
-    return Image.fromarray(((values - low) * (255 / (high - low))).round().astype(np.uint8))
+    values.clip(low, high, out=values)
+    values -= low
+    values *= 255 / (high - low)
+    return Image.fromarray(values.round(out=values).astype(np.uint8))

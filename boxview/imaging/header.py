@@ -11,6 +11,7 @@ from boxview.model.errors import cause
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _WINDOW = 1024
 _ORIENTATION_TAG = 0x0112
+_WEBP_HAS_EXIF = 0x08
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 Header = tuple[int, int, int]  # stored width, stored height, orientation
@@ -31,6 +32,8 @@ def read_header(path: str) -> Header:
                 header = _jpeg(descriptor, start)
             elif start.startswith(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"):
                 header = _png(descriptor, start)
+            elif start.startswith(b"RIFF") and start[8:12] == b"WEBP" and len(start) >= 30:
+                header = _webp(start)
         finally:
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError):
@@ -97,6 +100,21 @@ def _png(descriptor: int, start: bytes) -> Header | None:
     return None
 
 
+def _webp(start: bytes) -> Header | None:
+    """Pillow would read the whole file. It is left the ones with EXIF, which comes last."""
+    kind = start[12:16]
+    if kind == b"VP8 " and start[23:26] == b"\x9d\x01\x2a":
+        width, height = struct.unpack_from("<HH", start, 26)
+        return width & 0x3FFF, height & 0x3FFF, 1
+    if kind == b"VP8L" and start[20] == 0x2F:
+        (bits,) = struct.unpack_from("<I", start, 21)
+        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1, 1
+    if kind == b"VP8X" and not start[20] & _WEBP_HAS_EXIF:
+        width, height = (int.from_bytes(start[at : at + 3], "little") for at in (24, 27))
+        return width + 1, height + 1, 1
+    return None
+
+
 def _orientation(tiff: bytes) -> int:
     order = "<" if tiff.startswith(b"II") else ">"
     try:
@@ -113,9 +131,10 @@ def _orientation(tiff: bytes) -> int:
 
 
 def _through_pillow(path: str) -> Header:
-    from boxview.imaging.decode import opened  # Pillow takes a while to import
+    from boxview.imaging.decode import opened, stated_orientation  # Pillow takes a while to import
 
     with opened(path) as image:
-        # Pillow turns TIFF upright by itself, and reports that size.
-        value = 1 if image.format == "TIFF" else image.getexif().get(_ORIENTATION_TAG)
-        return image.width, image.height, value if value and value in range(1, 9) else 1
+        orientation = stated_orientation(image)
+        if image.format == "TIFF" and orientation > 4:  # Pillow reports TIFF's upright size
+            return image.height, image.width, orientation
+        return image.width, image.height, orientation

@@ -4,11 +4,12 @@ import re
 
 _SPLIT = re.compile(
     r"(?:obj_)?(?:(?P<trainval>trainval)|(?P<train>train(?:ing)?)"
-    r"|(?P<val>(?:mini)?val(?:id(?:ation)?)?)|(?P<test>test(?:ing|-dev)?))"
+    r"|(?P<val>(?:mini|e)?val(?:id(?:ation|ate)?)?)|(?P<test>test(?:ing|-dev)?))"
     r"(?:[-_ ]?\d+|[-_ ]?(?:set|data))?",
     re.IGNORECASE,
 )
 _RANKS = {"train": 0, "val": 1, "test": 2, "trainval": 3}
+_WORD_BREAK = re.compile(r"[_ .]|-(?!dev)")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _DIGITS = re.compile(r"[0-9]+")
 
@@ -17,6 +18,13 @@ def split_role(name: str) -> str | None:
     """Return train, val, test or trainval for names such as "valid" or "train2017"."""
     match = _SPLIT.fullmatch(name)
     return match.lastgroup if match else None
+
+
+def split_words(name: str) -> tuple[str, str]:
+    """Take a name apart: "cars-train" gives "train" and "cars"; "cars" gives "" and "cars"."""
+    words = _WORD_BREAK.split(name)
+    splits = [word for word in words if split_role(word)]
+    return "".join(splits[-1:]), " ".join(word for word in words if word not in splits)
 
 
 def split_order(name: str) -> tuple[int, str]:

@@ -38,10 +38,6 @@ def rearranged(root, images, labels, val="val"):
     return root
 
 
-def files(contents):
-    return {name: content for name, content in contents.items() if content is not None}
-
-
 def check(path, splits=SPLITS, problems=(), **options):
     document = boxview.open_dataset(path, **options)
     assert boxes_of(document) == EXPECTED
@@ -171,7 +167,7 @@ def test_kaggle_test_images_load_and_get_labels_in_the_same_manner(tmp_path):
     assert changed_files(before, tree(root)) == ["test/labels", "test/labels/t1.txt"]
     document.undo()
     document.save()
-    assert files(tree(root)) == files(before)
+    assert tree(root) == before
 
 
 def test_one_split_of_a_dataset_keeps_its_names(tmp_path):
@@ -318,7 +314,7 @@ def test_bare_images_are_labelled_from_scratch(name, folder, tmp_path):
     assert boxes_of(reopened) == {"p1.jpg": [], "p2.png": [("猫 & <co>", (10, 20, 110, 220))]}
     document.undo()
     document.save()
-    assert files(tree(tmp_path)) == files(before)
+    assert tree(tmp_path) == before
 
 
 def test_no_dataset_says_what_was_looked_for(tmp_path):

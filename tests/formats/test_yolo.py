@@ -175,7 +175,7 @@ def test_rows_that_do_not_fit_yolo_name_their_notation(notation, tmp_path):
     )
     document = opened(tmp_path / "in", rows)
     assert f"--notation {notation}." in document.problems[0].message
-    with pytest.raises(BoxviewError, match=f"--notation {notation},"):
+    with pytest.raises(BoxviewError, match=f"look like {notation},"):
         document.export(tmp_path / "out", "coco")
 
 

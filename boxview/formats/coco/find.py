@@ -15,7 +15,7 @@ from boxview.formats.discovery.place import Place
 from boxview.formats.image_table import wanted_splits
 from boxview.model import limits
 from boxview.model.errors import some_of
-from boxview.model.splits import split_order, split_role
+from boxview.model.splits import split_order, split_role, split_words
 
 _SNIFFED_BYTES = 1 << 17
 _MOST_FILES = 200  # a folder with more holds one JSON per image, of some other tool
@@ -91,14 +91,14 @@ def _sniff(path: str, top: str, *, named: bool = False) -> _Candidate | None:
     surely = usual is not None and stem.casefold().startswith(("instances", "_"))
     if not named and (other or not (listed or surely)):
         return None
-    in_name = [word for word in re.split(r"[_ .]", stem) if split_role(word)]
+    in_name = split_words(stem)[0]
     folder = os.path.dirname(path)
     by_folder = roles.split_of_folder(
         folder, top if is_inside(folder, top) else roles.climb(folder)
     )
-    split = (usual and usual[1]) or by_folder or "".join(in_name[-1:])
+    split = (usual and usual[1]) or by_folder or in_name
     if in_name and not split_role(split):
-        split = in_name[-1]
+        split = in_name
     names = set(_FILE_NAME.findall(sample))
     return _Candidate(path, split, bool(usual), boxes or not listed, b'"score"' in sample, names)
 

@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 
-from boxview.files.paths import descend, is_inside
+from boxview.files.paths import descend, is_inside, stem_of
 from boxview.files.survey import Folder, Survey, kind_of
 from boxview.formats.discovery import roles
 from boxview.formats.options import Options
 
 _NEAR_LEVELS = 4  # how far above a path an images or labels folder still concerns it
+_OTHER_IMAGE_FOLDERS = ("data", "photos", "pictures", "pics", "frames")
 
 
 class Place:
@@ -23,6 +24,9 @@ class Place:
         self.file = None if os.path.isdir(path) else path
         self.file_kind = kind_of(os.path.basename(path)) if self.file else None
         self.folder = os.path.dirname(path) if self.file else path
+        for folder in self._near()[:2]:
+            if os.path.basename(folder).casefold() == "imagesets":  # VOC's lists of splits
+                self.folder = os.path.dirname(folder)
         self.top = self._top()  # lists of names and splits lie here or below
 
     def _top(self) -> str:
@@ -32,9 +36,11 @@ class Place:
                 top = roles.climb(folder)
         return top
 
+    def _near(self) -> list[str]:
+        return roles.ancestors(self.folder, os.path.abspath(os.sep))[:_NEAR_LEVELS]
+
     def _role_folders_above(self) -> list[str]:
-        near = roles.ancestors(self.folder, os.path.abspath(os.sep))[:_NEAR_LEVELS]
-        return [folder for folder in near if roles.role_of(os.path.basename(folder))]
+        return [folder for folder in self._near() if roles.role_of(os.path.basename(folder))]
 
     def _counterparts(self, folder: str) -> list[str]:
         """Return the folders that mirror the named one beside an images or labels folder."""
@@ -76,17 +82,56 @@ class Place:
         found = self._holding("image", [given] if given else regions or self.regions)
         if found or given:
             return found
-        parent = os.path.dirname(self.folder)
-        beside = [n for n in self.survey.folder(parent).children if roles.role_of(n) == "images"]
-        labelled = any(self.survey.folder(self.folder).names("txt", "xml", "json"))
-        return self._holding("image", (os.path.join(parent, name) for name in beside if labelled))
+        labels = self.walk([self.folder])[: None if self.top != self.folder else 1]
+        if not any(folder.names("txt", "xml", "json") for folder in labels):
+            return []
+        # The place is a folder of labels, so their images may lie beside it.
+        above = os.path.dirname(self.folder) if self.top == self.folder else self.top
+        parent = self.survey.folder(above)
+        beside = [
+            os.path.join(above, name)
+            for name in parent.children
+            if roles.role_of(name) == "images" or name.casefold() in _OTHER_IMAGE_FOLDERS
+        ]
+        among = self.top != self.folder and parent.files.get("image")
+        return self._holding("image", beside) or ([parent] if among else [])
 
     def _holding(self, kind: str, regions: Iterable[str]) -> list[Folder]:
         """Masks and trainers' output count only when the user points into them."""
-        found = {
-            folder.path: folder
-            for region in regions
-            for folder in self.survey.walk(region)
-            if folder.files.get(kind) and roles.holds_photos(folder.path, region)
-        }
-        return list(found.values())
+        found = {}
+        for region in regions:
+            folders = self.survey.walk(region)
+            masks = [f.path for f in folders[1:] if kind == "image" and self._holds_masks(f.path)]
+            for folder in folders:
+                wanted = folder.files.get(kind) and roles.holds_photos(folder.path, region)
+                if wanted and not any(is_inside(folder.path, each) for each in masks):
+                    found[folder.path] = folder
+        return self._without_twins(list(found.values()))
+
+    def _holds_masks(self, path: str) -> bool:
+        """A folder called mask may as well hold photos of people who wear one."""
+        parent, name = os.path.split(path)
+        if not roles.named_as_masks(name):
+            return False
+        folders = self.survey.walk(path)
+        images = [name for folder in folders for name in folder.names("image")]
+        labels = {stem_of(name) for folder in folders for name in folder.names("txt", "xml")}
+        if any(folder.names("json") for folder in folders) or labels & set(map(stem_of, images)):
+            return False
+        beside_photos = "images" in map(roles.role_of, self.survey.folder(parent).children)
+        return beside_photos or not any(n.lower().endswith((".jpg", ".jpeg")) for n in images)
+
+    def _without_twins(self, folders: list[Folder]) -> list[Folder]:
+        """Where a link shows one split's folder a second time, keep the name that trainers use."""
+        twins: dict[tuple[str, str | None], list[Folder]] = {}
+        for folder in folders:
+            real = os.path.realpath(folder.path)
+            twins.setdefault((real, roles.split_of_folder(folder.path, self.top)), []).append(
+                folder
+            )
+
+        def usual(folder: Folder) -> tuple[bool, bool]:
+            parts = roles.parts_below(folder.path, self.top)
+            return "images" in parts or "labels" in parts, any(map(roles.role_of, parts))
+
+        return [each[0] if len(each) == 1 else max(each, key=usual) for each in twins.values()]

@@ -19,8 +19,8 @@ _ROLE_WORDS: dict[str, Role] = {
     **dict.fromkeys(("ann", "xml", "xmls", "txt", "txts"), "labels"),
 }
 _WORD_BREAK = re.compile(r"[-_ ]")
-# Masks, and what trainers leave behind.
-_NOT_PHOTOS = re.compile(r"segmentation\w*|masks?|runs|wandb|panoptic_\w+|stuff_\w+", re.I)
+_MASKS = re.compile(r"segmentation\w*|masks?|trimaps|panoptic_\w+|stuff_\w+", re.I)
+_OUTPUT = ("runs", "wandb")  # what trainers leave behind
 
 
 @lru_cache(maxsize=4096)
@@ -61,7 +61,11 @@ def split_of_folder(path: str, top: str) -> str | None:
 
 
 def holds_photos(path: str, top: str) -> bool:
-    return not any(map(_NOT_PHOTOS.fullmatch, parts_below(path, top)))
+    return not any(part.casefold() in _OUTPUT for part in parts_below(path, top))
+
+
+def named_as_masks(name: str) -> bool:
+    return _MASKS.fullmatch(name) is not None
 
 
 def mirror_key(path: str) -> tuple[str, ...]:

@@ -74,7 +74,7 @@ def _names_file(place: Place, matches: list[Match]) -> str | None:
 
 def _split_lists(place: Place, matches: list[Match]) -> list[SplitSource]:
     sources = []
-    for root in dict.fromkeys(roles.climb(match.folder) for match in matches):
+    for root in dict.fromkeys(roles.climb(root_of([match])) for match in matches):
         home = descend(root, ["ImageSets", "Main"]) or descend(root, ["ImageSets"])
         folder = place.survey.folder(home or root)
         for path in folder.paths("txt"):

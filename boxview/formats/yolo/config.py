@@ -15,12 +15,14 @@ from boxview.formats.discovery import roles
 from boxview.formats.discovery.split_lists import SplitSource, listed_lines
 from boxview.formats.name_lists import BadNames, peek_names
 from boxview.model import limits
-from boxview.model.errors import cause
+from boxview.model.errors import cause, some_of
 from boxview.model.splits import split_order, split_role
 
-_DARKNET_LINE = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*?)[ \t\r]*$", re.MULTILINE)
-_DARKNET_COUNT = re.compile(rb"^[ \t]*classes[ \t]*=[ \t]*(\d+)", re.MULTILINE)
+_DARKNET_LINE = re.compile(r"""\s*(\w+)\s*=\s*["']?(.*?)["']?(?:\s+#.*)?\s*""")
+_DARKNET_COUNT = re.compile(rb"""(?:^|[\r\n])[ \t]*classes[ \t]*=[ \t"']*(\d+)""")
 _USUAL_NAMES = ("data", "dataset")
+_LONGEST_LINE = 1000
+_LEVELS_ABOVE = 3
 
 
 @dataclass
@@ -113,7 +115,8 @@ def _darknet(path: str, encoding: str | None) -> Config | None:
         text = decode_alone(read_stamped(path, limits.YAML_FILE_BYTES)[0], encoding).string
     except (OSError, NotText) as error:
         raise BadNames(cause(error)) from error
-    values = dict(_DARKNET_LINE.findall(text))
+    lines = (_DARKNET_LINE.fullmatch(line[:_LONGEST_LINE]) for line in text.splitlines())
+    values = {match[1]: match[2] for match in lines if match}
     if "names" not in values and "train" not in values:
         return None
     count = values.get("classes", "")
@@ -130,21 +133,24 @@ def _darknet(path: str, encoding: str | None) -> Config | None:
 def _resolve_splits(
     config: Config, written: dict[str, list[str]], root: str, encoding: str | None
 ) -> None:
-    name = os.path.basename(config.path)
+    name, moved = os.path.basename(config.path), {}
     for split, entries in written.items():
         for entry in entries:
             found, as_written = _resolve(config.folder, root, entry)
             if found is None:
-                config.notices.append(f"{name} puts {split} in {entry}, which does not exist.")
+                place = os.path.join(root, entry)
+                config.notices.append(f"{name} puts {split} in {place}, which does not exist.")
                 continue
             if not as_written:
-                config.notices.append(
-                    f"{name} puts {split} in {os.path.join(root, entry)}; "
-                    f"{shown(found, config.folder)}, which lies near it, was used instead."
-                )
+                moved[os.path.join(root, entry)] = shown(found, config.folder)
             config.splits.append(SplitSource(split, found))
             folders = [found] if os.path.isdir(found) else _listed_folders(found, encoding)
             config.image_folders += [f for f in folders if f not in config.image_folders]
+    if moved:
+        config.notices.append(
+            f"{name} points to {some_of(list(moved), 1)}. What lies near it was used instead: "
+            f"{some_of(list(moved.values()))}."
+        )
 
 
 def _resolve(folder: str, root: str, entry: str) -> tuple[str | None, bool]:
@@ -160,7 +166,20 @@ def _resolve(folder: str, root: str, entry: str) -> tuple[str | None, bool]:
     leaves = not exact.startswith(os.path.join(folder, "")) and exact != folder
     if os.path.exists(exact) and not (leaves and near and not os.path.samefile(near, exact)):
         return exact, True
-    return near or _near(os.path.dirname(folder), [*parts_of(root), *parts], fewest=3), False
+    whole = [*parts_of(root), *parts]
+    return near or _near(os.path.dirname(folder), whole, fewest=3) or _from_above(
+        folder, whole
+    ), False
+
+
+def _from_above(folder: str, parts: list[str]) -> str | None:
+    """Trainers start from the project's folder, or from datasets beside it, not from the YAML."""
+    parts = [part for part in parts if part != ".."]
+    if len(parts) < 2 or roles.role_of(parts[0]) or roles.split_in_name(parts[0]):
+        return None  # nothing in the path tells this dataset from another
+    homes = roles.ancestors(folder, os.path.abspath(os.sep))[: _LEVELS_ABOVE + 1]
+    found = (descend(home, [*via, *parts]) for home in homes for via in ([], ["datasets"]))
+    return next(filter(None, found), None)
 
 
 def _near(folder: str, parts: list[str], fewest: int = 1) -> str | None:

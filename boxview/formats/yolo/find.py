@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.stamp import read_stamped
-from boxview.files.survey import kind_of
+from boxview.files.survey import Folder, kind_of
 from boxview.files.text import NotText, decode_alone
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.pairing import LabelKind, Match, pair, with_equal_rivals
@@ -22,12 +23,16 @@ from boxview.formats.yolo.tokens import BadRow, parse_row
 from boxview.model import limits
 from boxview.model.errors import BoxviewError
 from boxview.model.problem import Problem
-from boxview.model.splits import split_order, split_role
+from boxview.model.splits import split_order, split_role, split_words
 
 _MOST_CONFIGS = 100
 _LEVELS_ABOVE = 2
 _SNIFFED_LINES = 20
 _STRAY_STEMS = ("readme", "license", "licence", "requirements", "results", "notes", "bad")
+_OTHER_ROWS = re.compile(
+    rb"[A-Za-z_]+ -?[01](?:\.\d+)? -?[0-3](?: -?[\d.]+){12,13} *(?:[\r\n]|$)"  # KITTI
+    rb"|(?=[^\r\n]*,\d\d)-?\d+(?:,-?[\d.]+){7,9},?(?:[\r\n]|$)"  # VisDrone, MOT
+)
 
 
 @dataclass
@@ -59,6 +64,17 @@ def _recognise(path: str) -> bool | None:
     return None if not bad or any(re.match(r"\d+\s+[-\d.]", line) for line in lines) else False
 
 
+def _other_format(folder: Folder) -> bool:
+    """Some formats' rows would pass for polygons, with nonsense for boxes."""
+    names = folder.names("txt")
+    for name in names[:: max(len(names) // 3, 1)]:
+        with suppress(OSError):
+            raw = read_stamped(os.path.join(folder.path, name), limits.LABEL_FILE_BYTES)[0]
+            if raw.strip() and not _is_stray(name):
+                return _OTHER_ROWS.match(raw.lstrip()[:1000]) is not None
+    return False
+
+
 def _is_stray(name: str) -> bool:
     stem = name.casefold().partition(".")[0]
     return is_list_name(name) or stem in _STRAY_STEMS or stem in ("train", "val", "valid", "test")
@@ -70,13 +86,19 @@ _ROWS = LabelKind("txt", _recognise, _is_stray)
 def find_yolo(place: Place) -> list[YoloLayout]:
     configs, regions = _configs(place)
     image_folders = place.image_folders(regions)
-    matches, rivals = pair(_ROWS, place.label_folders("txt", regions), image_folders, place.top)
+    label_folders = [f for f in place.label_folders("txt", regions) if not _other_format(f)]
+    matches, rivals = pair(_ROWS, label_folders, image_folders, place.top)
     groups = _groups(place, matches, configs)
     groups, rivals = with_equal_rivals(groups, rivals, place.top)
     if not groups and image_folders and any(not config.broken for config in configs):
         groups = [[]]
-    if not groups and place.file_kind in ("yaml", "data") and configs and configs[0].broken:
-        raise BoxviewError(f"Cannot read {place.file}: {configs[0].broken}. Mend it and try again.")
+    if not groups and place.file_kind in ("yaml", "data") and configs:
+        if why := configs[0].broken:
+            raise BoxviewError(f"Cannot read {place.file}: {why}. Mend it and try again.")
+        raise BoxviewError(
+            " ".join([f"{place.file} leads to no images or labels.", *configs[0].notices[:1]])
+            + " Mend its paths, or name the folders with --images and --labels."
+        )
     layouts = []
     for group in groups:
         own = [c for c in configs if not group or any(_governs(c, match) for match in group)]
@@ -155,6 +177,9 @@ def _nearest_lists(place: Place, match: Match) -> list[str]:
     top = place.top if is_inside(match.folder, place.top) else roles.climb(match.folder)
     folders = [*roles.ancestors(match.folder, top), *match.image_folders[:1]]
     found = [path for f in dict.fromkeys(folders) for path in lists_in(place.survey.folder(f))]
+    if not found and match.beside and match.folder == top:  # as in data/a.jpg beside obj.names
+        above = lists_in(place.survey.folder(os.path.dirname(top)))
+        found = [path for path in above if kind_of(path) == "names"]
     labels = set(match.labels.values()) if found else set()
     return [path for path in found if path not in labels]
 
@@ -175,13 +200,16 @@ def _groups(place: Place, matches: Sequence[Match], configs: Sequence[Config]) -
         root = root_of([match])
         nested = (up for up in roles.ancestors(root, place.top) if roles.climb(up) != up)
         root = roles.climb(next(nested, root))
+        names = _names_in(place, lists[0]) if lists and not place.options.names else {}
         if config is not None:
             key = config.path
         elif lists and not is_inside(lists[0], root):
             key = lists[0]
-        else:
-            key = "" if match.beside or place.options.names else root
-        names = _names_in(place, lists[0]) if lists and not place.options.names else {}
+        elif match.beside or place.options.names:
+            key = ""
+        else:  # cars_train and cars_val are one dataset; so are folders with equal lists
+            own = "" if names else split_words(os.path.basename(root))[1]
+            key = os.path.join(os.path.dirname(root), own)
         for known, group in groups.setdefault(key, []):
             if all(known.get(number, name) == name for number, name in names.items()):
                 known.update(names)
@@ -241,9 +269,10 @@ def _split_lists(place: Place, root: str) -> list[SplitSource]:
         folder = place.survey.folder(home)
         images = set(map(stem_of, folder.names("image")))
         sources = [
-            SplitSource(stem, os.path.join(home, name))
+            SplitSource(split, os.path.join(home, name))
             for name in folder.names("txt")
-            if name[0] in "tTvV" and split_role(stem := stem_of(name)) and stem not in images
+            if name[0] in "tTvVa" and stem_of(name) not in images
+            if split_role(split := stem_of(name).removeprefix("autosplit_"))
         ]
         if sources := [source for source in sources if _recognise(source.path) is False]:
             return sorted(sources, key=lambda source: split_order(source.name))
