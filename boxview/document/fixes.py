@@ -30,6 +30,7 @@ _SYSTEMATIC_COUNT, _SYSTEMATIC_SHARE = 20, 0.3
 @dataclass(frozen=True)
 class Fix:
     title: str  # for a button
+    bulk: str  # for a button that says “… all”
     verb: str  # starts the undo step's text
     allows: Callable[[Document, Ints], Mask]  # takes rows
     apply: Callable[[Document, Ints], None]
@@ -82,10 +83,11 @@ def _remove(document: Document, rows: Ints) -> None:
 
 
 FIXES = {
-    "out-of-bounds": Fix("Clip", "clip", _clippable, _clip),
-    "inverted-box": Fix("Swap edges", "swap the edges of", _reshapable, _right),
-    "empty-box": Fix("Delete", "delete", _removable, _remove),
-    "duplicate-box": Fix("Remove one", "delete", _removable, _remove),
+    "out-of-bounds": Fix("Clip", "Clip", "clip", _clippable, _clip),
+    "inverted-box": Fix("Swap edges", "Swap", "swap the edges of", _reshapable, _right),
+    "empty-box": Fix("Delete", "Delete", "delete", _removable, _remove),
+    "tiny-box": Fix("Delete", "Delete", "delete", _removable, _remove),
+    "duplicate-box": Fix("Remove one", "Remove one in", "delete", _removable, _remove),
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from boxview.model.classes import ClassTable
 from boxview.model.problem import Problem
@@ -15,8 +16,14 @@ _SHORTEST_PLURAL = 4
 _SHORTEST_MISSPELT = 6  # shorter words a letter apart are mostly different words
 
 
+@dataclass(frozen=True, slots=True)
+class SimilarNames(Problem):
+    class_ids: tuple[int, int] = (0, 0)
+
+
 def similar_class_names(classes: ClassTable) -> list[Problem]:
-    names = [classes[class_id].name for class_id in classes.order if classes[class_id].named]
+    ids = [class_id for class_id in classes.order if classes[class_id].named]
+    names = [classes[class_id].name for class_id in ids]
     first_with: dict[str, int] = {}
     pairs = set()
     for index, name in enumerate(names):
@@ -27,7 +34,12 @@ def similar_class_names(classes: ClassTable) -> list[Problem]:
             if other is not None and other != index:
                 pairs.add((min(index, other), max(index, other)))
     return [
-        Problem("similar-class-names", "warning", _message(names[first], names[second]))
+        SimilarNames(
+            "similar-class-names",
+            "warning",
+            _message(names[first], names[second]),
+            class_ids=(ids[first], ids[second]),
+        )
         for first, second in sorted(pairs)
     ]
 

@@ -7,10 +7,11 @@ from boxview.ui.features import (
     export,
     files,
     filtering,
+    grids,
     help_menu,
     image_view,
     navigation,
-    reading_problems,
+    problems,
     side_panels,
 )
 from boxview.ui.window import Feature
@@ -22,9 +23,10 @@ FEATURES: tuple[Feature, ...] = (
     clipboard.Clipboard,
     navigation.Navigation,
     image_view.ImageView,
+    grids.Grids,
     filtering.Filtering,
     side_panels.SidePanels,
-    reading_problems.ReadingProblems,
+    problems.ProblemList,
     appearance.Appearance,
     help_menu.HelpMenu,
 )

@@ -42,7 +42,12 @@ class ImagePanel(Panel):
         state.filter_changed.connect(self._show_images)
         state.image_changed.connect(self._show_current)
         state.edited.connect(self._show_edits)
-        state.appearance_changed.connect(self._show_edits)
+        for signal in (
+            state.appearance_changed,
+            inspector.problems_changed,
+            inspector.review_changed,
+        ):
+            signal.connect(self.list.viewport().update)
 
     def _show_images(self) -> None:
         state, images = self._state, self._state.data.images

@@ -1,0 +1,68 @@
+"""The Gallery and Crops views."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from PySide6.QtCore import QObject
+
+from boxview.document.editor import Change
+from boxview.ui.actions import Action
+from boxview.ui.features.image_view import ImageView
+from boxview.ui.grid.crops import CropTiles
+from boxview.ui.grid.gallery import ImageTiles
+from boxview.ui.grid.loader import TileLoader
+from boxview.ui.grid.tiles import Tiles
+from boxview.ui.grid.view import GridView
+from boxview.ui.state import IMAGE_VIEW
+from boxview.ui.widgets.on_demand import OnDemand
+from boxview.ui.window import MainWindow
+
+GALLERY, CROPS = ImageTiles.title, CropTiles.title
+
+_GALLERY_HINT = "Enter opens the image · Space reviewed and next · F flag"
+_CROPS_HINT = "1–9 change class · Del delete · Enter opens the box in its image"
+
+
+def view_action(window: MainWindow, title: str, key: str) -> Action:
+    state = window.state
+    return Action(
+        f"view_{title.lower()}",
+        title,
+        partial(state.show_view, title),
+        "View",
+        keys=(key,),
+        enabled=lambda: state.document is not None,
+        checked=lambda: state.view == title,
+    )
+
+
+class Grids(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._window, self._state = window, window.state
+        self.gallery, self.crops = ImageTiles(window.state), CropTiles(window.state)
+        self.views: dict[str, GridView] = {}  # those that have been built
+        self._loader = TileLoader(self, window.state, window.tasks)
+        window.action_table.add(view_action(window, IMAGE_VIEW, "Ctrl+1"))
+        for tiles, key, tip, hint in (
+            (self.gallery, "Ctrl+2", "Thumbnails with their boxes", _GALLERY_HINT),
+            (self.crops, "Ctrl+3", "One tile per box, by class", _CROPS_HINT),
+        ):
+            view = OnDemand(partial(self._build, tiles))
+            window.add_view(tiles.title, view, f"{tip} ({key})", hint)
+            window.action_table.add(view_action(window, tiles.title, key))
+        window.state.edited.connect(self._confirm)
+
+    def _build(self, tiles: Tiles) -> GridView:
+        view = self.views[tiles.title] = GridView(self._window, tiles, self._loader)
+        reveal = self._window.feature(ImageView).reveal
+        view.grid.opened.connect(lambda item: reveal(*tiles.target(item)))
+        return view
+
+    def _confirm(self, change: Change) -> None:
+        """Say what happened, since edited tiles may have left the screen."""
+        document = self._state.document
+        if change.cause == "edit" and document is not None and self._state.view != IMAGE_VIEW:
+            text = document.editor.history.done[-1].text
+            self._window.status.say(f"Done: {text} · Ctrl+Z undoes it")

@@ -1,0 +1,1 @@
+"""The virtual grid of tiles that Gallery and Crops share."""

@@ -1,0 +1,164 @@
+"""One tile for each box."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from PySide6.QtCore import QRect
+from PySide6.QtGui import QColor, QPainter
+
+from boxview.analysis import measures
+from boxview.analysis.query import class_term
+from boxview.model import geometry
+from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.boxes import BoxTable
+from boxview.ui.grid.loader import Key, Thumb
+from boxview.ui.grid.tiles import (
+    FILE_ORDER,
+    Group,
+    Tiles,
+    outline_pen,
+    paint_badge,
+    paint_thumb,
+    placed,
+    sorted_items,
+)
+from boxview.ui.state import NO_ROWS, State
+
+
+@dataclass(frozen=True)
+class OtherBoxes:
+    """Boxes that are no labels, such as predictions, on the same images and classes."""
+
+    boxes: BoxTable
+    shown: Mask
+    caption: Callable[[int], tuple[str, QColor]]  # of a row
+    with_labels: bool = True  # whether the labels are shown too
+
+
+class CropTiles(Tiles):
+    """A label's item is its row. Another box's is ~row, which is negative."""
+
+    title, noun, grouping, of_boxes = "Crops", "box", "class", True
+    sorts: ClassVar[Mapping[str, tuple[measures.BoxMeasure, int] | None]] = {
+        FILE_ORDER: None,
+        "smallest first": (measures.area, 1),
+        "largest first": (measures.area, -1),
+        "tallest shape first": (measures.aspect, 1),
+        "widest shape first": (measures.aspect, -1),
+        "lowest score first": (measures.score, 1),
+        "highest score first": (measures.score, -1),
+    }
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.find_others: Callable[[], OtherBoxes | None] = lambda: None  # asked at each arrange
+        self.selected_others: Ints = NO_ROWS  # rows of those boxes
+        self._others: OtherBoxes | None = None
+        self._grouped = True
+
+    def arrange(self, sort: str, grouped: bool) -> None:
+        state, classes = self.state, self.state.data.classes
+        self._others, self._grouped = (others := self.find_others()), grouped
+        labels = others is None or others.with_labels
+        parts = [(state.data.boxes, np.flatnonzero(state.shown_boxes()) if labels else NO_ROWS)]
+        other_rows = NO_ROWS if others is None else np.flatnonzero(others.shown)
+        if others is not None:
+            parts.append((others.boxes, other_rows))
+        self.selected_others = self.selected_others[np.isin(self.selected_others, other_rows)]
+        order = [*classes.order, *(i for i, each in enumerate(classes.entries) if not each.alive)]
+        ranks = np.argsort(order).astype(np.int32)
+        groups = np.concatenate([ranks.take(boxes.label.take(rows)) for boxes, rows in parts])
+        values = np.concatenate([self._values(sort, *part) for part in parts], dtype=np.float32)
+        first_other = len(state.data.boxes)
+        items = np.concatenate([parts[0][1], other_rows + first_other])
+        self.items = sorted_items(items, groups if grouped else None, values)
+        if len(other_rows):
+            self.items = np.where(self.items < first_other, self.items, ~(self.items - first_other))
+        counts = np.bincount(groups, minlength=len(order)).tolist()
+        self.groups = [
+            Group(count, classes[i].name, state.colour_of(i), class_term(classes[i].name))
+            for i, count in zip(order, counts, strict=True)
+            if count
+        ]
+        if self.groups and not grouped:
+            self.groups = [Group(len(items))]
+
+    def _values(self, sort: str, boxes: BoxTable, rows: Ints) -> Floats | Ints:
+        if (chosen := self.sorts[sort]) is None:
+            return boxes.image.take(rows)
+        measure, sign = chosen
+        return measure(boxes, self.state.data.images).take(rows) * sign
+
+    def _box(self, item: int) -> tuple[BoxTable, int]:
+        if item < 0 and self._others is not None:
+            return self._others.boxes, ~item
+        return self.state.data.boxes, item
+
+    def key(self, item: int) -> Key:
+        boxes, row = self._box(item)
+        return int(boxes.image[row]), tuple(boxes.edges[row].tolist())
+
+    def _caption(self, item: int) -> tuple[str, QColor]:
+        boxes, row = self._box(item)
+        class_id = int(boxes.label[row])
+        if item < 0 and self._others is not None:
+            text, colour = self._others.caption(row)
+        else:
+            score = float(boxes.score[row])
+            text, colour = "" if np.isnan(score) else f"{score:.2f}", self.state.colour_of(class_id)
+        name = "" if self._grouped else self.state.data.classes[class_id].name
+        return f"{name} {text}".strip(), colour
+
+    def paint(self, painter: QPainter, rect: QRect, item: int, thumb: Thumb | None) -> None:
+        boxes, row = self._box(item)
+        text, colour = self._caption(item)
+        area = paint_thumb(painter, rect, thumb)
+        if area is not None and thumb is not None and thumb.view is not None:
+            (outline,) = placed(boxes.edges[row], thumb.view, area)
+            painter.setPen(QColor(0, 0, 0, 90))  # so that a light colour shows on a light picture
+            painter.drawRect(outline.normalized().adjusted(-1, -1, 1, 1))
+            painter.setPen(outline_pen(colour, dashed=item < 0))
+            painter.drawRect(outline)
+        if text:
+            paint_badge(painter, rect, text, colour)
+
+    def describe(self, item: int) -> str:
+        (boxes, row), data = self._box(item), self.state.data
+        width, height = geometry.extents(boxes.edges[row]).tolist()
+        name, image = data.classes[int(boxes.label[row])].name, int(boxes.image[row])
+        return f"{name}, {width:.0f} × {height:.0f} px\n{data.images.name(image)}"
+
+    def selection(self) -> Ints:
+        if not len(self.selected_others):
+            return self.state.selection
+        return np.concatenate([~self.selected_others[::-1], self.state.selection])
+
+    def select(self, items: Ints, current: int | None) -> None:
+        self.selected_others = np.unique(~items[items < 0])
+        if current is None:
+            self.state.select(items[items >= 0])
+        else:
+            self.state.go_to(self.key(current)[0], items[items >= 0])
+
+    def target(self, item: int) -> tuple[int, Ints]:
+        return self.key(item)[0], np.array([item]) if item >= 0 else NO_ROWS
+
+    def in_focus(self) -> Mask:
+        state = self.state
+        wanted = np.zeros(len(state.data.boxes) + 1, dtype=bool)
+        wanted[state.selection if len(state.selection) else state.rows_here()] = True
+        return wanted[np.maximum(self.items, -1)]
+
+    def items_of_rows(self, rows: Ints) -> Ints:
+        return rows
+
+    def empty_text(self) -> str:
+        if not self.state.data.boxes.alive.any():
+            return "There are no boxes yet. Press W to draw one."
+        if self.state.box_mask is None:
+            return "All classes with boxes are hidden. The eye beside a class shows it."
+        return "No box matches the filter. Shift+Esc clears it."

@@ -1,0 +1,1 @@
+"""The Problems panel, and what it offers to do about each kind."""
