@@ -8,123 +8,200 @@ from dataclasses import dataclass
 import numpy as np
 
 from boxview.document.document import Document
+from boxview.document.editor import Editor
 from boxview.files.paths import shared_start, stem_of
-from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints
+from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.attributes import Attributes
+from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
-from boxview.model.images import ImageFlag
+from boxview.model.images import ImageFlag, ImageTable
+from boxview.model.progress import Progress
 from boxview.model.splits import split_role
 
-_SAME_BOX_IOU = 0.999
+_SAME_BOX_PIXELS = 0.05  # more than any format's rounding of decimals
+_UNMATCHED, _SILENT = -1, -2  # one of their images is none of ours; their labels say nothing of it
 
 
 @dataclass
 class Incoming:
-    """What bringing labels in would do. Columns have one entry per incoming box."""
+    """What bringing labels in would do. The first five have one entry per incoming box."""
 
     images: Ints  # in the open dataset
     edges: Floats
-    labels: list[str]
-    attributes: list[dict[str, object]]
+    labels: Ints  # into class_names
+    attributes: Ints  # into attribute_sets
+    fresh: Mask  # not in the open dataset already
+    class_names: list[str]
+    attribute_sets: list[Attributes]
     matched_images: Ints  # all that the other labels speak of, even with no box
+    replaced: Ints  # the rows of those images that no incoming box repeats
     new_classes: list[str]
     notes: list[str]  # what does not come along
 
 
-def plan_incoming(document: Document, other: Document) -> Incoming:
-    """Match another Document's images by name, and its classes by name or else number."""
-    if (likely := other.source.reading.likely_notation) is not None:
-        raise BoxviewError(
-            f"The rows of {other.request.path} look like {likely}. Choose their notation."
-        )
-    ours, theirs = document.data, other.data
-    target = _match_images(document, other)
-    target[theirs.images.flagged(ImageFlag.NO_LABEL_FILE)] = -2
-    own, their_own = document.source.reading.notation, other.source.reading.notation
-    relative = their_own is not None and their_own.normalized
-    unsized = ours.images.flagged(ImageFlag.NOMINAL_SIZE) & (
-        relative != bool(own and own.normalized)
-    )
-    unsized[list(ours.images.locked)] = True
-    target[(target >= 0) & unsized[target.clip(0)]] = -1
-    rows = theirs.boxes.living()
-    source_images = theirs.boxes.image[rows]
-    left = target[source_images] < 0
-    notes = []
-    if left.any():
-        names = [theirs.images.name(i) for i in np.unique(source_images[left]).tolist()]
-        notes.append(
-            f"{counted(int(left.sum()), 'box')} left out, with no matching image: {some_of(names)}."
-        )
-    rows, source_images = rows[~left], source_images[~left]
-    images = target[source_images]
-    # Pixel boxes of an image whose size nobody knows are taken as they are.
-    known = (
-        ~theirs.images.flagged(ImageFlag.NOMINAL_SIZE)[source_images]
-        & ~ours.images.flagged(ImageFlag.NOMINAL_SIZE)[images]
-    )
-    scale = np.where(
-        (known | relative)[:, None], ours.images.size[images] / theirs.images.size[source_images], 1
-    )
-    if not relative and (count := int((scale != 1).any(axis=1).sum())):
-        notes.append(f"{counted(count, 'box')} scaled, since the image has another size here.")
-    if count := int(np.count_nonzero(theirs.boxes.kind[rows])):
-        notes.append(f"Polygons, keypoints or parts of {counted(count, 'box')} do not come along.")
-    attributes = [
-        dict(theirs.attributes[index]) for index in theirs.boxes.attributes[rows].tolist()
-    ]
-    if document.format is not None and not document.capabilities.attributes:
-        if count := sum(
-            any(v and v != "Unspecified" for v in each.values()) for each in attributes
-        ):
-            notes.append(f"The attributes of {counted(count, 'box')} do not come along.")
-        attributes = [{} for _ in attributes]
-    if count := sum(problem.kind in ("bad-row", "bad-file") for problem in theirs.problems):
-        notes.append(f"{counted(count, 'row')} or files could not be read.")
-    by_number = {
-        ours.classes[index].number: ours.classes[index].name for index in ours.classes.order
-    }
-    names = [e.name if e.named else by_number.get(e.number, e.name) for e in theirs.classes.entries]
-    labels = [names[label] for label in theirs.boxes.label[rows].tolist()]
-    new = [name for name in dict.fromkeys(labels) if ours.classes.find(name) is None]
-    edges = theirs.boxes.edges[rows] * np.tile(scale, 2)
-    return Incoming(images, edges, labels, attributes, np.unique(target[target >= 0]), new, notes)
+def plan_incoming(document: Document, other: Document, progress: Progress) -> Incoming:
+    """Match another Document's images by name, and its classes by name or else by number.
 
-
-def bring_in(document: Document, incoming: Incoming, *, replace: bool) -> int:
-    """Add the boxes as one undo step, and return how many were new.
-
-    With replace, the matched images lose their other boxes. A box that is already there stays
-    untouched either way.
+    Any thread may call this, while no edit is made.
     """
-    editor, boxes = document.editor, document.data.boxes
+    ours, theirs = document.data, other.data
+    target = _targets(document, other)
+    rows = theirs.boxes.living()
+    notes = []
+    if (left := target[theirs.boxes.image[rows]] == _UNMATCHED).any():
+        absent = np.unique(theirs.boxes.image[rows[left]]).tolist()
+        names = some_of([stem_of(theirs.images.name(image)) for image in absent])
+        notes.append(
+            f"Left out: {counted(int(left.sum()), 'box')} with no image here that is theirs "
+            f"alone and can be edited ({names})."
+        )
+    rows = rows[target[theirs.boxes.image[rows]] >= 0]
+    images = target[theirs.boxes.image[rows]]
+    edges = _placed(document, other, rows, images, notes)
+    attributes, attribute_sets = _attributes(document, theirs, rows, notes)
+    for lost, what in (
+        (theirs.boxes.kind[rows] > 0, "polygons, keypoints or parts"),
+        (~np.isnan(theirs.boxes.score[rows]), "scores"),
+    ):
+        if lost.any():
+            notes.append(f"The {what} of {counted(int(lost.sum()), 'box')} do not come along.")
+    by_number = {ours.classes[i].number: ours.classes[i].name for i in ours.classes.order}
+    used, labels = np.unique(theirs.boxes.label[rows], return_inverse=True)
+    entries = [theirs.classes[class_id] for class_id in used.tolist()]
+    class_names = [e.name if e.named else by_number.get(e.number, e.name) for e in entries]
+    ids = [ours.classes.find(name) for name in class_names]
+    new = [name for name, found in zip(class_names, ids, strict=True) if found is None]
+    known = np.array([-1 if found is None else found for found in ids], dtype=np.int64)
+    fresh, repeated = _compare(ours, images, edges, known[labels], progress)
+    matched = np.unique(target[target >= 0])
+    old = ours.boxes.alive & np.isin(ours.boxes.image, matched) & ~repeated
+    return Incoming(
+        images, edges, labels, attributes, fresh, class_names, attribute_sets,
+        matched, np.flatnonzero(old), list(dict.fromkeys(new)), notes,
+    )  # fmt: skip
+
+
+def bring_in(editor: Editor, incoming: Incoming, *, replace: bool) -> None:
+    """Add the boxes as one undo step. With replace, the matched images lose their other boxes.
+
+    A box that is already there stays untouched either way, and so keeps its polygon and its id.
+    """
     with editor.step("bring in labels"):
-        class_ids = {name: editor.class_named(name) for name in dict.fromkeys(incoming.labels)}
-        labels = np.array([class_ids[name] for name in incoming.labels], dtype=np.int32)
-        fresh, spared = np.ones(len(labels), dtype=bool), []
-        order = np.argsort(incoming.images, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(incoming.images[order])) + 1):
-            rows = boxes.rows_of(int(incoming.images[group[0]])) if len(group) else group
-            same = geometry.iou(incoming.edges[group, None], boxes.edges[rows]) >= _SAME_BOX_IOU
-            same &= labels[group, None] == boxes.label[rows]
-            fresh[group] = ~same.any(axis=1)
-            spared += rows[same.any(axis=0)].tolist()
+        class_ids = np.array([editor.class_named(name) for name in incoming.class_names], np.int32)
+        pool_ids = np.array([editor.data.attributes.intern(a) for a in incoming.attribute_sets])
         if replace:
-            old = np.flatnonzero(boxes.alive & np.isin(boxes.image, incoming.matched_images))
-            editor.remove(np.setdiff1d(old, spared))
-        pool = document.data.attributes
-        attributes = np.array([pool.intern(each) if each else 0 for each in incoming.attributes])
-        editor.add(incoming.images[fresh], incoming.edges[fresh], labels[fresh], attributes[fresh])
-    return int(fresh.sum())
+            editor.remove(incoming.replaced)
+        if (fresh := incoming.fresh).any():
+            labels, attributes = incoming.labels[fresh], incoming.attributes[fresh]
+            editor.add(
+                incoming.images[fresh],
+                incoming.edges[fresh],
+                class_ids[labels],
+                pool_ids[attributes],
+            )
 
 
-def _match_images(document: Document, other: Document) -> Ints:
-    """Return our image for each of theirs; -1 where none or several fit equally."""
+def _is_relative(document: Document) -> bool:
+    notation = document.source.reading.notation
+    return notation is not None and notation.normalized
+
+
+def _targets(document: Document, other: Document) -> Ints:
+    """Return our image for each of theirs, or _UNMATCHED or _SILENT."""
     ours, theirs = document.data.images, other.data.images
+    target = _match_images(ours, theirs)
+    unfit = ours.flagged(ImageFlag.NOMINAL_SIZE) & (_is_relative(document) != _is_relative(other))
+    unfit[list(ours.locked)] = True
+    target[np.isin(target, np.flatnonzero(unfit))] = _UNMATCHED
+    # A label file that cannot be read must not pass for an empty one, and wipe the image.
+    silent = theirs.flagged(ImageFlag.NO_LABEL_FILE)
+    unread = [p.image_index for p in other.data.problems if p.kind in ("bad-file", "bad-row")]
+    silent |= np.isin(np.arange(len(theirs)), [i for i in unread if i is not None]) & (
+        other.data.boxes_per_image() == 0
+    )
+    if other.start_image is not None and _is_one_images_file(other, other.start_image):
+        silent |= np.arange(len(theirs)) != other.start_image
+    target[silent] = _SILENT
+    # Two of theirs for one of ours, as train/1.jpg and val/1.jpg: only one can be right.
+    shared = (target >= 0) & (np.bincount(target - _SILENT)[target - _SILENT] > 1)
+    target[shared & ~_same_split(ours, theirs, target)] = _UNMATCHED
+    if not (target >= 0).any():
+        raise BoxviewError(
+            f"No label in {other.request.path} is for an image of the open dataset. "
+            "Images are matched by name: choose other labels."
+        )
+    return target
+
+
+def _same_split(ours: ImageTable, theirs: ImageTable, target: Ints) -> Mask:
+    roles = [np.array([split_role(n) or n for n in t.split_names]) for t in (ours, theirs)]
+    same: Mask = roles[0][ours.split[target.clip(0)]] == roles[1][theirs.split]
+    return same
+
+
+def _is_one_images_file(other: Document, image: int) -> bool:
+    """Opening one image's file reads its whole dataset, but only that file was asked for."""
+    return other.request.path in (other.data.images.paths[image], other.source.label_file(image))
+
+
+def _placed(
+    document: Document, other: Document, rows: Ints, images: Ints, notes: list[str]
+) -> Floats:
+    """Return their boxes on our pixels. Those of an image of unknown size stay as they are."""
+    ours, theirs = document.data.images, other.data.images
+    sources = other.data.boxes.image[rows]
+    scale = ours.size[images] / theirs.size[sources]
+    if not _is_relative(other):
+        unsized = theirs.flagged(ImageFlag.NOMINAL_SIZE)[sources]
+        scale[unsized | ours.flagged(ImageFlag.NOMINAL_SIZE)[images]] = 1
+        if count := int((scale != 1).any(axis=1).sum()):
+            notes.append(f"Scaled: {counted(count, 'box')} whose image has another size here.")
+    edges: Floats = other.data.boxes.edges[rows] * np.tile(scale, 2)
+    if not document.source.reading.whole_pixels:
+        return edges
+    whole = np.floor(edges + 0.5)
+    if count := int((np.abs(whole - edges) > _SAME_BOX_PIXELS).any(axis=1).sum()):
+        notes.append(f"Rounded to whole pixels, as this dataset's are: {counted(count, 'box')}.")
+    return whole
+
+
+def _attributes(
+    document: Document, theirs: Dataset, rows: Ints, notes: list[str]
+) -> tuple[Ints, list[Attributes]]:
+    used, indices = np.unique(theirs.boxes.attributes[rows], return_inverse=True)
+    sets: list[Attributes] = [
+        {k: v for k, v in theirs.attributes[i].items() if v is not False and v != "Unspecified"}
+        for i in used.tolist()
+    ]
+    if document.capabilities.attributes:
+        return indices, sets
+    if count := int(np.array(list(map(bool, sets)), dtype=bool)[indices].sum()):
+        notes.append(f"The attributes of {counted(count, 'box')} do not come along.")
+    return indices, [{} for _ in sets]
+
+
+def _compare(
+    ours: Dataset, images: Ints, edges: Floats, labels: Ints, progress: Progress
+) -> tuple[Mask, Mask]:
+    """Tell which incoming boxes are new, and which of our rows an incoming box repeats."""
+    fresh, repeated = np.ones(len(images), dtype=bool), np.zeros(len(ours.boxes), dtype=bool)
+    order = np.argsort(images, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(images[order])) + 1) if len(order) else []
+    for done, group in enumerate(groups):
+        progress.report("Comparing boxes", done, len(groups))
+        rows = ours.boxes.rows_of(int(images[group[0]]))
+        same = np.abs(edges[group, None] - ours.boxes.edges[rows]).max(axis=2) <= _SAME_BOX_PIXELS
+        same &= labels[group, None] == ours.boxes.label[rows]
+        fresh[group], repeated[rows] = ~same.any(axis=1), same.any(axis=0)
+    return fresh, repeated
+
+
+def _match_images(ours: ImageTable, theirs: ImageTable) -> Ints:
+    """Return our image for each of theirs, or _UNMATCHED where none or several fit equally."""
     by_stem: dict[str, list[int]] = {}
     for image in range(len(ours)):
         by_stem.setdefault(stem_of(ours.name(image)).casefold(), []).append(image)
-    target = np.full(len(theirs), -1)
+    target = np.full(len(theirs), _UNMATCHED)
     for image, path in enumerate(theirs.paths):
         candidates = by_stem.get(stem_of(theirs.name(image)).casefold(), [])
         ending, split = path.split(os.sep)[-2::-1], theirs.split_of(image)

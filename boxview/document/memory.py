@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from boxview.files.state import dataset_folder, read_record, write_record
+from boxview.formats.base import Layout
 from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError
 
 MEMORY_VERSION = 1
+_MOST_PLACES = 8  # a dataset may have thousands of label folders
 
 
 def remembered_choices(path: str) -> Options:
@@ -18,7 +21,22 @@ def remembered_choices(path: str) -> Options:
     return _options(read_record(_choices_file(path), MEMORY_VERSION))
 
 
-def remember_choices(path: str, options: Options) -> None:
+def shared_choices(layout: Layout) -> Options:
+    """Return what was chosen for these labels, by whichever path they were opened then."""
+    records = (read_record(_labels_file(p), MEMORY_VERSION) for p in _places(layout))
+    found = (record[layout.format] for record in records if layout.format in record)
+    return _options(next(found, {}))
+
+
+def remember_choices(path: str, options: Options, layout: Layout) -> None:
+    """The choice of labels belongs to the path; how to read them, to the labels themselves."""
+    shared = replace(options, format=None, labels=None, split=None)
+    if layout.format is not None and layout.label_places:
+        for place in _places(layout):
+            record = read_record(_labels_file(place), MEMORY_VERSION)
+            write_record(
+                _labels_file(place), MEMORY_VERSION, {**record, layout.format: shared.given()}
+            )
     write_record(_choices_file(path), MEMORY_VERSION, options.given())
 
 
@@ -43,6 +61,14 @@ def forget_reading(root: str, format_name: str) -> None:
 
 def _choices_file(path: str) -> Path:
     return dataset_folder(path) / "choices.json"
+
+
+def _places(layout: Layout) -> list[str]:
+    return layout.label_places[:_MOST_PLACES]
+
+
+def _labels_file(place: str) -> Path:
+    return dataset_folder(place) / "label-choices.json"
 
 
 def _reading_file(root: str) -> Path:

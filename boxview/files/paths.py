@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from itertools import count
 
 _SEPARATORS = re.compile(r"[\\/]+")
 _PLAIN_NAME = re.compile(r"\w[\w .-]*")
@@ -51,6 +52,12 @@ def shown(path: str, root: str) -> str:
     if path == root:
         return os.path.basename(root) or root
     return os.path.relpath(path, root) if is_inside(path, root) else path
+
+
+def free_path(wanted: str) -> str:
+    """Return the path, with -2, -3 and so on added if something is there already."""
+    paths = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 def descend(folder: str, parts: list[str]) -> str | None:

@@ -17,6 +17,7 @@ from boxview.model.progress import Progress
 from boxview.model.shape import Shape
 
 MEDIA = ("copy", "link", "none")
+_MOST_ITEMS = 100
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,11 @@ class Loss:
     what: str  # such as "polygons"
     action: str  # such as "only their boxes are written"
     examples: tuple[str, ...] = ()  # file names
+    itemized: bool = False  # the examples are a list to work through
 
     def __str__(self) -> str:
-        examples = f" (as in {', '.join(self.examples)})" if self.examples else ""
+        lead = "in" if self.itemized else "as in"
+        examples = f" ({lead} {', '.join(self.examples)})" if self.examples else ""
         return f"{self.what} ({self.count:,}): {self.action}{examples}"
 
 
@@ -102,6 +105,17 @@ class ExportJob:
     def loss(self, affected: Mask, what: str, action: str) -> list[Loss]:
         """Describe the rows that a mask marks; an empty list if it marks none."""
         return self._loss(self.positions[affected], what, action)
+
+    def itemized_loss(self, affected: Mask, what: str, action: str) -> list[Loss]:
+        """Like loss, but name each box by its image and its place there."""
+        indices = np.flatnonzero(affected)
+        items = [
+            f"{self.data.images.name(int(self.images[p]))} box {index - self.span(p).start + 1}"
+            for index in indices[:_MOST_ITEMS].tolist()
+            for p in [int(self.positions[index])]
+        ]
+        items += [f"and {len(indices) - len(items):,} more"] * (len(indices) > len(items))
+        return [Loss(len(indices), what, action, tuple(items), itemized=True)] if items else []
 
     def image_loss(self, affected: Mask, what: str, action: str) -> list[Loss]:
         return self._loss(np.flatnonzero(affected), what, action)

@@ -17,12 +17,11 @@ from boxview.document.document import Document, Request
 from boxview.document.loading import load
 from boxview.files.paths import is_inside
 from boxview.files.resources import resource
-from boxview.formats.base import AmbiguousDataset
 from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, Cancelled, cause
 from boxview.model.progress import Progress
 from boxview.ui import recent
-from boxview.ui.dialogs.ask import Option, choose, choose_path
+from boxview.ui.dialogs.ask import choose_path
 from boxview.ui.saver import Saver
 from boxview.ui.settings import Settings
 from boxview.ui.state import State
@@ -52,7 +51,7 @@ class Opener(QObject):
     ) -> None:
         super().__init__(window)
         # Asked in turn when a load fails, the last first; one that deals with it returns True.
-        self.failure_handlers: list[Callable[[Request, BoxviewError], bool]] = [self._offer_choices]
+        self.failure_handlers: list[Callable[[Request, BoxviewError], bool]] = []
         self._window, self._state, self._tasks = window, state, tasks
         self._notices, self._saver, self._settings = notices, saver, settings
         self._load: _Load | None = None
@@ -169,18 +168,3 @@ class Opener(QObject):
     def _report(self, message: str) -> None:
         self._notices.post("open", message, "error")
         self.failed.emit(message)
-
-    def _offer_choices(self, request: Request, error: BoxviewError) -> bool:
-        if not isinstance(error, AmbiguousDataset):
-            return False
-        options = [
-            Option(
-                choice.title,
-                " ".join(choice.reasons),
-                partial(self.load, choice.path, choice.options.over(request.options)),
-            )
-            for choice in error.choices
-        ]
-        text = f"{request.path} can be read in more than one way."
-        choose(self._window, "Which dataset?", text, options, "Open")
-        return True

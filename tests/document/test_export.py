@@ -284,7 +284,7 @@ def test_polygon_rows_are_never_mixed_with_box_rows(tmp_path):
         {"segmentation": [[10, 20, 30, 20, 10, 40], [90, 70, 110, 70, 110, 50]]},
     )
     losses = coco_with(tmp_path / "in", *records).export(tmp_path / "out", "yolo", polygons=True)
-    for words in ("without a polygon (1)", "several pieces (1)", "over a pixel (1)"):
+    for words in ("without a polygon (1)", "several pieces (1)", "over a pixel (1)", "a.jpg box 2"):
         assert words in str(losses)
     rows = (tmp_path / "out/labels/train/a.txt").read_text().splitlines()
     assert [len(row.split()) for row in rows] == [9, 7, 17]

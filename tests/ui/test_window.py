@@ -6,11 +6,10 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QWidget
 
 from boxview.document import loading
-from boxview.formats import registry
 from boxview.ui import opener, theme
 from boxview.ui.actions import Action
 from boxview.ui.features import FEATURES
-from tests.samples import make_coco, make_voc, make_yolo, tree, write
+from tests.samples import make_voc, make_yolo, tree, write
 from tests.ui.driver import LEFT, PLAIN, SHIFT
 
 
@@ -111,15 +110,6 @@ def test_a_preview_is_not_editable_and_cancelling_goes_back(launch, tmp_path, mo
     assert user.state.document is first and user.state.editable
     user.window.opener.open(str(tmp_path / "big"))
     assert user.window.close()
-
-
-def test_two_datasets_in_one_folder_are_a_choice(launch, tmp_path):
-    make_voc(tmp_path / "one")
-    make_coco(tmp_path / "two")
-    user = launch(tmp_path)
-    assert len(user.listed("Which dataset?")) == 2
-    user.keys("Down", "Return")
-    assert user.state.document.format in registry.FORMATS
 
 
 def test_bad_rows_and_broken_images_are_listed_and_keep_their_boxes(launch, tmp_path):

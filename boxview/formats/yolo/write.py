@@ -168,7 +168,7 @@ class _RowsWriter:
             *job.loss(~outlined, "boxes without a polygon", "written as four-point polygons"),
             *job.loss(posed, "boxes with keypoints", "the keypoints are left out"),
             *job.loss(apart, "polygons in several pieces", "joined by thin lines"),
-            *job.loss(
+            *job.itemized_loss(
                 disagreeing,
                 "polygons that disagree with their box by over a pixel",
                 "the polygon is written, and trainers take its bounds",

@@ -43,6 +43,8 @@ class Mouse(QObject):
 
     def set_drawing(self, drawing: bool) -> None:
         self.drawing = drawing
+        if drawing:  # so that a digit now chooses the next box's class, and spares the last one
+            self._state.select(NO_ROWS)
         self._canvas.setCursor(
             Qt.CursorShape.CrossCursor if drawing else Qt.CursorShape.ArrowCursor
         )

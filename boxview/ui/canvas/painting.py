@@ -41,7 +41,7 @@ def paint_boxes(painter: QPainter, view: Viewport, state: State, rows: Ints, tag
             map(tag.intersects, taken)
         ):
             taken.append(tag)
-            _paint_tag(painter, tag, text, state.colour_of(int(boxes.label[row])))
+            paint_tag_plate(painter, tag, text, state.colour_of(int(boxes.label[row])))
 
 
 def paint_outlines(
@@ -75,7 +75,8 @@ def paint_selection(painter: QPainter, view: Viewport, state: State, rows: Ints)
     else:
         paint_outlines(painter, view, state, edges, boxes.label[rows], 2)
     if len(rows) == 1:
-        paint_tag(painter, view, state, int(rows[0]), edges[0])
+        above_handles = edges[0] - np.array([0, 1, 0, 0]) * _HANDLE_SIDE / 2 / view.scale
+        paint_tag(painter, view, state, int(rows[0]), above_handles)
         _paint_handles(painter, view, edges[0])
 
 
@@ -83,7 +84,7 @@ def paint_tag(painter: QPainter, view: Viewport, state: State, row: int, edges: 
     if view.in_sight(edges[None])[0]:
         text = _tag_text(painter, state, row)
         tag = _tag_rect(painter, view, view.rects(edges[None])[0], text)
-        _paint_tag(painter, tag, text, state.colour_of(int(state.data.boxes.label[row])))
+        paint_tag_plate(painter, tag, text, state.colour_of(int(state.data.boxes.label[row])))
 
 
 def paint_new_box(painter: QPainter, view: Viewport, state: State, edges: Floats) -> None:
@@ -133,7 +134,7 @@ def _tag_rect(painter: QPainter, view: Viewport, box: QRectF, text: str) -> QRec
     return QRectF(left, max(box.top() - _TAG_HEIGHT, 0), width, _TAG_HEIGHT)
 
 
-def _paint_tag(painter: QPainter, tag: QRectF, text: str, colour: QColor) -> None:
+def paint_tag_plate(painter: QPainter, tag: QRectF, text: str, colour: QColor) -> None:
     painter.fillRect(tag, colour)
     luma = 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF()
     painter.setPen(QColor(_INK if luma > 0.5 else "white"))

@@ -64,10 +64,10 @@ class Dialog(QDialog):
         run()
 
 
-def ask(parent: QWidget, title: str, text: str, *answers: Answer) -> None:
+def ask(parent: QWidget, title: str, text: str, *answers: Answer, decline: str = "Cancel") -> None:
     """Offer Cancel and the answers. Unless one is primary, Enter cancels."""
     dialog = Dialog(parent, title)
-    cancel = dialog.cancel_button()
+    cancel = dialog.cancel_button(decline)
     cancel.setAutoDefault(True)
     buttons = [dialog.answer_button(answer) for answer in answers]
     texts = label(title, "title", wrap=True), label(text, wrap=True)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from boxview.document.document import Document
 from boxview.document.export import ExportPlan, plan_export
+from boxview.files.paths import free_path
+from boxview.formats.options import Options
 from boxview.formats.output import Loss
 from boxview.model.errors import BoxviewError, Cancelled, cause, counted, some_of
 from boxview.model.progress import Progress
@@ -22,12 +23,13 @@ from boxview.ui.state import State
 from boxview.ui.tasks import Task, Tasks
 from boxview.ui.widgets.controls import button, column, described, label, row
 from boxview.ui.widgets.task_meter import TaskMeter
+from boxview.ui.wording import without_flags
 
 _REPLAN_MS = 120
 
 
 class ExportDialog(Dialog):
-    exported = Signal(str, str)  # the folder, and a summary
+    exported = Signal(str, str, object)  # the folder, a summary, and the Options to open it with
 
     def __init__(
         self,
@@ -94,9 +96,7 @@ class ExportDialog(Dialog):
         self.report.setEnabled(False)
         self._timer.start()
         if self.destination.text() == self._suggested:
-            base = f"{self._stem}-{self.form.format.currentData()}"
-            names = (base if number == 1 else f"{base}-{number}" for number in count(1))
-            self._suggested = next(name for name in names if not os.path.lexists(name))
+            self._suggested = free_path(f"{self._stem}-{self.form.format.currentData()}")
             self.destination.setText(self._suggested)
         self._show_readiness()
 
@@ -134,7 +134,7 @@ class ExportDialog(Dialog):
 
     def _show_refusal(self, error: BoxviewError) -> None:
         self.report.setEnabled(True)
-        self.report.show_message(str(error), "error")
+        self.report.show_message(without_flags(str(error)), "error")
 
     def _choose_folder(self) -> None:
         start, mode = os.path.dirname(self.destination.text()), QFileDialog.FileMode.Directory
@@ -174,7 +174,8 @@ class ExportDialog(Dialog):
         def succeed(_: None) -> None:
             self._set_writing(None)
             self.accept()
-            self.exported.emit(folder, self.report.summary.text())
+            written = Options(notation=plan.job.options.notation)
+            self.exported.emit(folder, self.report.summary.text(), written)
 
         plan.job.options = replace(plan.job.options, force=overwrite)
         work = partial(plan.write, folder)

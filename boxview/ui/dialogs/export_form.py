@@ -8,7 +8,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QFormLayout,
     QLineEdit,
     QScrollArea,
     QSpinBox,
@@ -23,6 +22,7 @@ from boxview.model.images import ImageTable
 from boxview.model.notation import NOTATIONS
 from boxview.ui.text import caption
 from boxview.ui.widgets.controls import column, combo, described, fill_combo
+from boxview.ui.widgets.forms import form_layout
 
 _MEDIA = (("copy", "Copy them"), ("link", "Link to the originals"), ("none", "Leave them out"))
 _SPLITS_WITHOUT_SCROLLING = 4
@@ -59,12 +59,7 @@ class ExportForm(QWidget):
         self.seed.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
 
         split_list = _check_list(self.splits.values())
-        self._form = form = QFormLayout(self)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.setVerticalSpacing(9)
-        form.setHorizontalSpacing(12)
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        for title, widget in (
+        rows = (
             ("Format", self.format),
             ("Layout", self.folders),
             ("Notation", self.notation),
@@ -76,8 +71,8 @@ class ExportForm(QWidget):
             ("Splits", self.resplit),
             ("Shares", self.shares),
             ("Seed", self.seed),
-        ):
-            form.addRow(title, widget)
+        )
+        self._form = form = form_layout(self, rows)
         form.setRowVisible(split_list, len(self.splits) > 1)
         form.setRowVisible(self.only_matching, filtered)
         self.format.setCurrentIndex(max(self.format.findData(format_name), 0))

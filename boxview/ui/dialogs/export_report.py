@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 from dataclasses import dataclass
-from typing import TypeVar
 
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
 
@@ -13,10 +12,10 @@ from boxview.formats.output import Loss
 from boxview.model.errors import counted
 from boxview.ui import theme
 from boxview.ui.text import shortened
-from boxview.ui.widgets.controls import ElidedLabel, column, described, label, row, set_look
+from boxview.ui.widgets.controls import ElidedLabel, column, label, row, set_look
+from boxview.ui.widgets.forms import read_only
 from boxview.ui.widgets.rows import Row, RowList
-
-TextBox = TypeVar("TextBox", QPlainTextEdit, QTextEdit)
+from boxview.ui.wording import without_flags
 
 _LONGEST_PREVIEW = 20_000
 
@@ -50,11 +49,11 @@ class ExportReport(QWidget):
         self._class_ids: list[tuple[str, int | None]] = []
         self.summary = label(look="strong", wrap=True)
         self._loss_heading = label(look="heading")
-        self.losses = _read_only(
+        self.losses = read_only(
             QTextEdit(), "Losses", "What the format cannot carry, and what is done about it"
         )
         self._preview_heading = ElidedLabel("heading")
-        self.preview = _read_only(
+        self.preview = read_only(
             QPlainTextEdit(), "Preview", "The text that will be written for this image"
         )
         self.preview.setFont(theme.fixed_font())
@@ -104,14 +103,9 @@ class ExportReport(QWidget):
 def _loss_html(loss: Loss) -> str:
     title = html.escape(f"{loss.what[:1].upper()}{loss.what[1:]} ({loss.count:,})")
     example = "".join(f" · as in {shortened(name, 30)}" for name in loss.examples[:1])
+    if loss.itemized:
+        example = f" · in {', '.join(loss.examples)}"
     return (
-        f"<p style='margin:0 0 5px 0'><b>{title}:</b> {html.escape(loss.action)}"
+        f"<p style='margin:0 0 5px 0'><b>{title}:</b> {html.escape(without_flags(loss.action))}"
         f"<span style='color:{theme.current().muted}'>{html.escape(example)}</span></p>"
     )
-
-
-def _read_only(box: TextBox, name: str, tip: str) -> TextBox:
-    described(box, name, tip)
-    box.setReadOnly(True)
-    box.setTabChangesFocus(True)
-    return box

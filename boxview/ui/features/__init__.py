@@ -10,6 +10,7 @@ from boxview.ui.features import (
     grids,
     help_menu,
     image_view,
+    importing,
     navigation,
     problems,
     side_panels,
@@ -18,6 +19,7 @@ from boxview.ui.window import Feature
 
 FEATURES: tuple[Feature, ...] = (
     files.Files,
+    importing.Importing,
     export.Export,
     editing.Editing,
     clipboard.Clipboard,

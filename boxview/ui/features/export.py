@@ -9,6 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 
 from boxview.files.paths import is_inside
+from boxview.formats.options import Options
 from boxview.formats.registry import FORMATS
 from boxview.ui.actions import Action
 from boxview.ui.dialogs.export import ExportDialog
@@ -52,6 +53,6 @@ class Export(QObject):
         dialog.exported.connect(self._report)
         dialog.open()
 
-    def _report(self, folder: str, summary: str) -> None:
-        buttons = [("Open it", partial(self._window.opener.open, folder))]
+    def _report(self, folder: str, summary: str, options: Options) -> None:
+        buttons = [("Open it", partial(self._window.opener.open, folder, options))]
         self._window.notices.post("export", f"Exported {summary} to {folder}.", "info", buttons)

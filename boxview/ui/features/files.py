@@ -71,7 +71,7 @@ class Files(QObject):
         self._save_button = window.toolbar.add_button("file", table["save"], "Save")
         state.document_changed.connect(self._count_changes)
         state.edited.connect(self._count_changes)
-        opener.opened.connect(self._show_notices)
+        opener.opened.connect(self._mention_demo)
         window.saver.saved.connect(self._report)
 
     def _count_changes(self) -> None:
@@ -81,11 +81,9 @@ class Files(QObject):
         self._save_button.setIcon(icon("floppy-disk", "#ffffff" if count else "text"))
         set_look(self._save_button, "primary" if count else "")
 
-    def _show_notices(self) -> None:
+    def _mention_demo(self) -> None:
         window, document = self._window, self._window.state.document
         assert document is not None
-        for notice in reversed(document.notices):
-            window.notices.post(f"reading: {notice}", notice)
         if window.opener.is_demo(document):
             window.status.say("This is a scratch copy of the demo. It is deleted when you quit.")
 

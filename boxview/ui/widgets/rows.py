@@ -117,6 +117,7 @@ class RowList(QTableView):
 
     def set_current(self, row: int | None) -> None:
         """Scroll to a row, and let the arrow keys go on from it."""
+        self.updateGeometries()  # or a row just added would lie past the scroll bar's end
         self.setCurrentIndex(QModelIndex() if row is None else self._rows.index(row))
 
     def minimumSizeHint(self) -> QSize:

@@ -1,0 +1,178 @@
+import shutil
+
+import pytest
+from PySide6.QtWidgets import QComboBox
+
+import boxview
+from tests.e2e.test_export_panel import choose
+from tests.samples import (
+    MAKERS,
+    boxes_of,
+    changed_files,
+    make_coco,
+    make_voc,
+    make_yolo,
+    picture,
+    tree,
+    write,
+)
+
+OTHER = [("train", "a1.jpg", [(0, (100, 100, 300, 220)), (2, (5, 6, 70, 80))])]
+
+
+@pytest.fixture(autouse=True)
+def no_pause_after_typing(monkeypatch):
+    monkeypatch.setattr("boxview.ui.dialogs.import_base._RETRY_MS", 0)
+
+
+def looked(user):
+    panel = user.dialog()
+    user.qtbot.waitUntil(lambda: not panel.busy)
+    user.wait()
+    return panel
+
+
+def previewed(user, name):
+    (sample,) = (each for each in looked(user).preview.samples if each.name == name)
+    return [(each.name, tuple(each.edges.round(1).tolist())) for each in sample.outlines]
+
+
+def pixel_rows(root):
+    picture(root / "a.jpg")
+    write(root / "a.txt", "0 400 300 500 420\n1 10 20 110 70\n")
+    return root
+
+
+def test_two_formats_are_a_choice_that_is_seen_and_remembered(launch, tmp_path):
+    before = tree(make_coco(make_yolo(tmp_path), OTHER))
+    user = launch(tmp_path)
+    assert previewed(user, "a1.jpg")[1] == ("bus", (320, 240, 560, 420))
+    assert user.listed("Sets of labels") == ["YOLO", "COCO"]
+    assert "4 match an image" in looked(user).report.toPlainText()
+    user.keys("Down")
+    assert previewed(user, "a1.jpg")[1] == ("person", (5, 6, 70, 80))
+    user.keys("Return")
+    assert user.state.document.format == boxview.open_dataset(tmp_path).format == "coco"
+    user.open(tmp_path)
+    assert user.dialog() is None and tree(tmp_path) == before
+    user.keys("Ctrl+I")
+    user.push("Reset")
+    looked(user)
+    user.push("Open")
+    assert user.state.document.format == "yolo"
+
+
+def test_the_preview_follows_each_choice_and_cancel_changes_nothing(launch, tmp_path):
+    user = launch(pixel_rows(tmp_path))
+    document = user.state.document
+    user.push("Import panel…")
+    assert "2 boxes outside" in looked(user).preview.samples[0].caption
+    choose(user, "Notation", "coco")
+    assert previewed(user, "a.jpg")[1] == ("1", (10, 20, 120, 90))
+    user.fill("Class names", "cat, <b>dog</b>")
+    assert previewed(user, "a.jpg")[1][0] == "<b>dog</b>"
+    user.fill("Images", "nowhere")
+    panel = looked(user)
+    assert "nowhere does not exist" in panel.report.toPlainText()
+    assert not panel.main_button.isEnabled()
+    user.keys("Escape")
+    assert user.state.document is document
+    assert boxview.open_dataset(tmp_path).classes == ["0", "1"]
+
+
+def test_a_notice_switches_to_the_likely_notation(launch, tmp_path):
+    user = launch(pixel_rows(tmp_path))
+    assert "xyxy" in user.notices() and "--" not in user.notices()
+    user.push("Read as xyxy")
+    assert user.boxes()[0] == ("0", (400, 300, 500, 420)) and not user.notices()
+    assert boxes_of(boxview.open_dataset(tmp_path))["a.jpg"] == user.boxes()
+
+
+def test_labels_without_images_ask_where_they_are(launch, tmp_path):
+    make_voc(tmp_path / "deep/set")
+    shutil.move(tmp_path / "deep/set/JPEGImages", tmp_path / "photos")
+    user = launch(tmp_path / "deep/set")
+    assert len(user.boxes()) == 2 and "Where are the images?" in user.notices()
+    user.push("Find the images…")
+    assert looked(user).preview.samples[0].picture is None
+    user.type(str(tmp_path / "photos"))
+    assert looked(user).preview.samples[0].picture is not None
+    user.keys("Return")
+    assert not user.notices() and not user.state.document.problems
+
+
+def test_rotated_photos_have_a_switch(launch, tmp_path):
+    picture(tmp_path / "a.jpg", orientation=6)
+    write(tmp_path / "a.txt", "0 0.5 0.5 0.5 0.5\n")
+    user = launch(tmp_path)
+    assert user.state.image_size == (480, 640)
+    user.push("Use stored pixels")
+    assert user.state.image_size == (640, 480)
+    user.push("Turn upright")
+    assert user.state.image_size == (480, 640)
+
+
+def test_reading_again_asks_about_unsaved_edits(launch, tmp_path):
+    user = launch(make_voc(tmp_path))
+    user.keys("Tab", "Delete", "Ctrl+I")
+    assert "From 1" in looked(user).form.rows["voc_origin"].currentText()
+    assert not any(
+        c.accessibleName() == "Notation" and c.isVisible()
+        for c in user.dialog().findChildren(QComboBox)
+    )
+    choose(user, "VOC corners", "0")
+    user.fill("Splits", "train")
+    assert "3 boxes in 3 images" in looked(user).summary.text()
+    user.keys("Return")
+    user.push("Save")
+    assert user.boxes() == [("bus", (321, 241, 560, 420))]
+    assert len(user.state.data.images) == 3
+
+
+def test_a_path_without_a_dataset_offers_the_panel(launch, tmp_path):
+    make_voc(tmp_path / "set")
+    (tmp_path / "empty").mkdir()
+    user = launch(tmp_path / "empty")
+    assert "looked for" in user.notices() and "--" not in user.notices()
+    user.push("Import panel…")
+    user.fill("Labels", "../set/Annotations")
+    user.fill("Images", "../set/JPEGImages")
+    looked(user)
+    user.push("Open")
+    assert len(user.boxes()) == 2
+
+
+def test_a_zip_is_looked_at_or_unpacked(launch, tmp_path):
+    folder = make_yolo(tmp_path / "set")
+    user = launch(shutil.make_archive(folder, "zip", folder))
+    user.push("Just look")
+    assert len(user.boxes()) == 2 and "is an archive" in user.notices()
+    user.push("Unpack…")
+    user.push("Unpack")
+    user.keys("Tab", "Delete", "Ctrl+S")
+    assert changed_files(tree(folder), tree(tmp_path / "set-2")) == ["labels/train/a1.txt"]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("yolo", "coco"), ("voc", "yolo"), ("coco", "voc")])
+def test_labels_are_brought_in_as_one_undo_step(launch, tmp_path, ours, theirs):
+    before = tree(MAKERS[ours](tmp_path / "set"))
+    MAKERS[theirs](tmp_path / "other", OTHER, ["car", "bus", "dog"])
+    user = launch(tmp_path / "set")
+    car, bus = user.boxes()
+    dog = ("dog", (5, 6, 70, 80))
+    for way, summary, boxes in (
+        ("add", "1 box to add in 1 image; 1 already here", [car, bus, dog]),
+        ("replace", "1 box to add, 1 to remove in 1 image; 1 already here", [car, dog]),
+    ):
+        user.keys("Ctrl+Shift+I")
+        user.type("other")
+        choose(user, "Way", way)
+        assert previewed(user, "a1.jpg") == boxes
+        assert looked(user).summary.text() == summary
+        assert "New classes: dog" in looked(user).report.toPlainText()
+        user.push("Bring in")
+        user.keys("Ctrl+S")
+        saved = boxes_of(boxview.open_dataset(tmp_path / "set"))
+        assert saved["a1.jpg"] == boxes and len(saved["b1.jpg"]) == 3
+        user.keys("Ctrl+Z", "Ctrl+S")
+        assert tree(tmp_path / "set") == before
