@@ -27,12 +27,26 @@ _RECORD_START = re.compile(r"(?<=[,\[>])\s*(?=\{|<object>)")
 
 
 @dataclass(frozen=True)
+class Side:
+    label: str
+    edges: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class BoxChange:
     row: int
     image: int
     verbs: tuple[str, ...]  # added or removed; or any of moved, relabelled, attributes changed
-    before: tuple[str, tuple[float, ...]] | None  # class name and edges
-    after: tuple[str, tuple[float, ...]] | None
+    before: Side | None
+    after: Side | None
+
+    @property
+    def summary(self) -> str:
+        """Such as "car moved" or "car → bus"."""
+        labels = [side.label for side in (self.before, self.after) if side is not None]
+        subject = " → ".join(labels) if "relabelled" in self.verbs else labels[-1]
+        rest = ", ".join(verb for verb in self.verbs if verb != "relabelled")
+        return f"{subject} {rest}".rstrip()
 
 
 def box_change(document: Document, row: int) -> BoxChange:
@@ -42,7 +56,7 @@ def box_change(document: Document, row: int) -> BoxChange:
         for data in (document.storage.saved, document.data)
     ]
     before, after = (
-        (data.classes[int(state.label[0])].name, tuple(state.edges[0].tolist()))
+        Side(data.classes[int(state.label[0])].name, tuple(state.edges[0].tolist()))
         if state.alive[0]
         else None
         for data, state in sides

@@ -23,6 +23,11 @@ _FILES_PER_REPORT = 2000
 class OutsideChanges:
     files: list[str]  # that changed, appeared or vanished
     owners: dict[str, int]  # the image of each of them that belongs to just one
+    shared: frozenset[str] = frozenset()  # those that hold the boxes of several images
+
+    def only(self, files: list[str]) -> OutsideChanges:
+        owners = {file: self.owners[file] for file in files if file in self.owners}
+        return OutsideChanges(files, owners, self.shared.intersection(files))
 
     def conflicting(self, document: Document) -> list[str]:
         """Return the files that also hold unsaved edits of ours."""
@@ -38,8 +43,11 @@ class OutsideChanges:
 
     def can_overwrite(self, document: Document) -> bool:
         """Tell whether a save can put exactly our version of the conflicting files back."""
-        in_memory = map(document.source.files.in_memory, self.conflicting(document))
-        return len(self.owners) == len(self.files) and all(in_memory)
+        files = self.conflicting(document)
+        only_labels = len(self.owners) + len(self.shared) == len(self.files)
+        # A change to the classes would have to reach their other files too.
+        contained = files == self.files or not document.storage.unsaved_classes()
+        return only_labels and contained and all(map(document.source.files.in_memory, files))
 
 
 def look_for_changes(
@@ -60,12 +68,13 @@ def look_for_changes(
         changed.update(source.files.changed_on_disk(watched[start : start + _FILES_PER_REPORT]))
     if not changed:
         return OutsideChanges([], {})
-    own = changed.difference(source.class_files())
     images = range(len(document.data.images))
-    pairs = [(file, image) for image in images if (file := source.label_file(image)) in own]
+    pairs = [(file, image) for image in images if (file := source.label_file(image)) in changed]
     shares = Counter(file for file, _ in pairs)
-    owners = {file: image for file, image in pairs if file and shares[file] == 1}
-    return OutsideChanges(sorted(changed), owners)
+    listing = source.class_files()
+    owners = {f: image for f, image in pairs if f and shares[f] == 1 and f not in listing}
+    shared = frozenset(changed.intersection(shares).difference(owners))
+    return OutsideChanges(sorted(changed), owners, shared)
 
 
 def reload_files(document: Document, changes: OutsideChanges, files: Collection[str]) -> bool:

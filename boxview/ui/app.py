@@ -44,16 +44,24 @@ def _pass_on(_kind: QtMsgType, _context: object, message: str) -> None:
         print(message, file=sys.stderr)
 
 
+def fault_reporter(window: MainWindow) -> Callable[..., None]:
+    """Return a hook that logs an unexpected exception, and tells the user in a line."""
+
+    def report(_kind: object, error: BaseException, _trace: TracebackType | None) -> None:
+        message = log_exception(error)
+        if window.state.document is not None and window.state.document.modified:
+            message += " Your edits are still open."
+        # Later, and only once: this may be called while painting, which a notice sets off again.
+        if message != window.notices.texts.get("fault"):
+            window.tasks.post(lambda: window.notices.post("fault", message, "error"))
+
+    return report
+
+
 def run_window(start: Start) -> None:
     """Show the window, let start open something in it, and return when it has closed."""
     window = MainWindow(FEATURES, Settings())
-
-    def report(_kind: object, error: BaseException, _trace: TracebackType | None) -> None:
-        # Later, and only once: this may be called while painting, which a notice sets off again.
-        if (message := log_exception(error)) != window.notices.texts.get("fault"):
-            window.tasks.post(lambda: window.notices.post("fault", message, "error"))
-
-    sys.excepthook = report
+    sys.excepthook = fault_reporter(window)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     wake = QTimer(window, interval=_WAKE_MS)
     wake.timeout.connect(lambda: None)

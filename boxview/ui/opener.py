@@ -84,6 +84,15 @@ class Opener(QObject):
         task = self._tasks.start(title, work, self._arrive, partial(self._fail, request))
         self._load = _Load(task, unblock, (self._state.document, self._state.image))
 
+    def replace_reading(self, fresh: Document) -> None:
+        """Show a newer reading of the open dataset, at the same image."""
+        state, image = self._state, None
+        if state.image is not None:
+            with suppress(ValueError):
+                image = fresh.data.images.paths.index(state.data.images.paths[state.image])
+        state.set_document(fresh, image)
+        self.opened.emit()
+
     def open_demo(self) -> None:
         try:
             self._scratch = self._scratch or tempfile.mkdtemp(prefix="boxview-demo-")

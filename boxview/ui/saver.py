@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -22,7 +22,8 @@ Next = Callable[[], object]
 
 class Saver(QObject):
     saved = Signal(object)  # the SaveReport
-    discarded = Signal()  # the user gave up the unsaved edits
+    discarded = Signal()  # the unsaved edits were given up, or live on in a fresh reading
+    failed = Signal()
 
     def __init__(self, window: QWidget, state: State, tasks: Tasks, notices: NoticeBar) -> None:
         super().__init__(window)
@@ -33,7 +34,7 @@ class Saver(QObject):
         self._window, self._state, self._tasks, self._notices = window, state, tasks, notices
         self._then: Next | None = None
 
-    def save(self, then: Next | None = None) -> None:
+    def save(self, then: Next | None = None, overwrite: Collection[str] = ()) -> None:
         """Save in the background, and call then only if that succeeded."""
         self._state.settle()
         document = self._state.document
@@ -50,7 +51,7 @@ class Saver(QObject):
             unblock = self._state.block("The dataset is being saved. Edit it again in a moment.")
             self._tasks.start(
                 "Saving",
-                document.storage.save,
+                partial(document.storage.save, overwrite=frozenset(overwrite)),
                 partial(self._succeed, document, unblock),
                 partial(self._fail, unblock),
             )
@@ -110,10 +111,13 @@ class Saver(QObject):
     def _fail(self, unblock: Next, error: BoxviewError) -> None:
         self._then, self.saving = None, False
         unblock()
+        self.failed.emit()
         if isinstance(error, Cancelled):
             self._notices.post("save", "The save was cancelled; nothing was written.", "warning")
         elif not any(handle(error) for handle in reversed(self.failure_handlers)):
             self._report(error)
 
     def _report(self, error: BoxviewError) -> None:
-        self._notices.post("save", f"Not saved. {error}", "error", self.failure_buttons)
+        self._notices.post(
+            "save", f"Not saved; your edits are still open. {error}", "error", self.failure_buttons
+        )

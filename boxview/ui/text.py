@@ -1,6 +1,7 @@
 """Showing a user's text as typed, where Qt would read markup into it."""
 
 import html
+import time
 
 _LONGEST_NAME = 60
 
@@ -24,3 +25,10 @@ def caption(text: str, most: int = _LONGEST_NAME) -> str:
 def pixels(value: float) -> str:
     """Write a length with up to two decimals."""
     return f"{round(value, 2) + 0:.2f}".rstrip("0").rstrip(".")
+
+
+def moment(since_epoch: float, *, seconds: bool = False) -> str:
+    """Such as "today at 14:05" or "2026-03-01 at 14:05"."""
+    then = time.localtime(since_epoch)
+    day = "today" if then[:3] == time.localtime()[:3] else time.strftime("%Y-%m-%d", then)
+    return f"{day} at {time.strftime('%H:%M:%S' if seconds else '%H:%M', then)}"

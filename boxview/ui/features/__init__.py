@@ -2,7 +2,10 @@
 
 from boxview.ui.features import (
     appearance,
+    autosave,
+    changes,
     clipboard,
+    crash_recovery,
     editing,
     export,
     files,
@@ -12,6 +15,8 @@ from boxview.ui.features import (
     image_view,
     importing,
     navigation,
+    outside_changes,
+    past_saves,
     problems,
     side_panels,
 )
@@ -29,6 +34,11 @@ FEATURES: tuple[Feature, ...] = (
     filtering.Filtering,
     side_panels.SidePanels,
     problems.ProblemList,
+    changes.Changes,
+    crash_recovery.CrashRecovery,
+    outside_changes.OutsideWatch,
+    past_saves.PastSaves,
+    autosave.Autosave,
     appearance.Appearance,
     help_menu.HelpMenu,
 )

@@ -1,0 +1,183 @@
+"""The Changes view: what the next save will do, and taking any of it back."""
+
+from __future__ import annotations
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QSplitter, QWidget
+
+from boxview.document.changes import box_change, class_change, revert_all
+from boxview.model.errors import counted
+from boxview.ui.actions import Action
+from boxview.ui.panels.change_detail import ChangeDetail
+from boxview.ui.state import IMAGE_VIEW, NO_ROWS
+from boxview.ui.widgets.controls import Panel, button, column, row
+from boxview.ui.widgets.rows import Mark, Row, RowList
+from boxview.ui.window import MainWindow
+
+CHANGES_VIEW = "Changes"
+_REVERT_KEY = "Ctrl+R"
+_MARKS = {
+    "added": Mark("plus", "good"),
+    "removed": Mark("minus", "error"),
+    "moved": Mark("arrows-out-cardinal", "link"),
+    "relabelled": Mark("tag", "warning"),
+    "attributes changed": Mark("flag", "muted"),
+}
+_REVERT = Mark("arrow-counter-clockwise", "muted", "The arrow reverts this change")
+
+
+class Changes(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        view = _View(window)
+        hint = f"Enter shows the box · {_REVERT_KEY} reverts it · Ctrl+S saves"
+        window.add_view(CHANGES_VIEW, view, "See what will be saved (Ctrl+Shift+D)", hint)
+        window.action_table.add(
+            Action(
+                "changes",
+                "Unsaved changes",
+                lambda: window.state.show_view(CHANGES_VIEW),
+                "File",
+                20,
+                keys=("Ctrl+Shift+D",),
+                icon="git-diff",
+                tip="See what will be saved",
+                enabled=lambda: window.state.document is not None,
+            ),
+            Action(
+                "revert_change",
+                "Revert this change",
+                view.revert_current,
+                "Edit",
+                90,
+                keys=(_REVERT_KEY,),
+                tip="In the Changes view, take back the chosen change",
+                enabled=lambda: window.state.view == CHANGES_VIEW and window.state.editable,
+            ),
+        )
+
+
+class _View(QWidget):
+    """Builds its content when first shown."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__()
+        self._window = window
+        self._content: _Content | None = None
+
+    def revert_current(self) -> None:
+        if self._content is not None:
+            self._content.revert_current()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._content is None:
+            self._content = _Content(self._window)
+            self.setLayout(column(self._content))
+            self.setFocusProxy(self._content.list)
+            self._content.show()
+        self._content.refresh()
+
+
+class _Content(QSplitter):
+    """Lists the changes to classes first, and then the boxes, image by image."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self._state = state = window.state
+        self._classes: list[int] = []
+        self._rows = NO_ROWS
+        self._current = 0
+        empty = "Nothing to save. Boxes that you add, move, relabel or delete are listed here."
+        self.list = RowList("Unsaved changes", self._describe, empty)
+        self.list.picked.connect(self._pick)
+        self.list.opened.connect(self._visit)
+        self.list.switched.connect(self._revert)
+        self._panel, self._detail = Panel("Unsaved changes"), ChangeDetail(state, window.tasks)
+        self._one = button("Revert", self.revert_current, f"Take back this change ({_REVERT_KEY})")
+        self._all = button("Revert all", self._revert_all, "Take back all; Ctrl+Z undoes that")
+        self._panel.body.addWidget(self.list, 1)
+        self._panel.body.addLayout(row(self._one, self._all, None, margins=(12, 8, 12, 10)))
+        self.addWidget(self._panel)
+        self.addWidget(self._detail)
+        self.setHandleWidth(1)
+        self.setChildrenCollapsible(False)
+        self.setStretchFactor(1, 1)
+        self.setSizes([300, 400])
+        for signal in (state.document_changed, state.edited, state.blocked_changed):
+            signal.connect(self.refresh)
+
+    def refresh(self) -> None:
+        document = self._state.document
+        self._classes, self._rows = [], NO_ROWS
+        if document is not None and self.isVisible():
+            rows = document.storage.unsaved_rows()
+            self._rows = rows[np.argsort(document.data.boxes.image[rows], kind="stable")]
+            self._classes = document.storage.unsaved_classes()
+        count = len(self._classes) + len(self._rows)
+        self._current = max(min(self._current, count - 1), 0)
+        self._panel.summary.setText(f"{count:,}" if count else "")
+        self.list.show_rows(count)
+        self.list.set_current(self._current if count else None)
+        self._all.setEnabled(bool(count) and self._state.editable)
+        self._show_current()
+
+    def revert_current(self) -> None:
+        self._revert(self._current)
+
+    def _row_at(self, index: int) -> int | None:
+        place = index - len(self._classes)
+        return int(self._rows[place]) if 0 <= place < len(self._rows) else None
+
+    def _describe(self, index: int) -> Row:
+        document, selected = self._state.document, index == self._current
+        assert document is not None
+        if (box := self._row_at(index)) is None:
+            text = class_change(document, self._classes[index])
+            return Row(text, mark=Mark("list-bullets"), selected=selected, sentence=True)
+        change = box_change(document, box)
+        name = document.data.images.name(change.image)
+        return Row(
+            change.summary,
+            name,
+            mark=_MARKS[change.verbs[0]],
+            switch=_REVERT,
+            selected=selected,
+            tip=f"{change.summary} in {name}",
+        )
+
+    def _pick(self, index: int) -> None:
+        self._current = index
+        self.list.viewport().update()
+        if (box := self._row_at(index)) is not None:
+            self._state.go_to(int(self._state.data.boxes.image[box]), [box])
+        self._show_current()
+
+    def _show_current(self) -> None:
+        document, box = self._state.document, self._row_at(self._current)
+        self._one.setEnabled(box is not None and self._state.editable)
+        if document is not None and box is not None:
+            self._detail.show_box(box_change(document, box))
+        elif document is not None and self._classes:
+            self._detail.show_classes(class_change(document, self._classes[self._current]))
+        else:
+            self._detail.show_nothing()
+
+    def _visit(self, index: int) -> None:
+        if self._row_at(index) is not None:
+            self._pick(index)
+            self._state.show_view(IMAGE_VIEW, visit=True)
+
+    def _revert(self, index: int) -> None:
+        document, box = self._state.document, self._row_at(index)
+        if document is not None and box is not None:
+            rows, saved = np.array([box]), document.storage.saved
+            self._state.edit("revert 1 change", lambda editor: editor.revert(rows, saved))
+        elif self._classes:
+            self._state.refused.emit("Take a change to the classes back with Undo or Revert all.")
+
+    def _revert_all(self) -> None:
+        if (document := self._state.document) is not None:
+            text = f"revert {counted(document.storage.change_count, 'change')}"
+            self._state.edit(text, lambda _: revert_all(document))
