@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 import boxview
 from boxview import Box
 from boxview.document.storage import Storage
-from boxview.files import folder_writer, transaction
+from boxview.files import folder_writer
 from boxview.ui import app, opener
 from tests.safety.scenes import Saboteur, disk_full, first_box
 from tests.safety.test_other_peoples_edits import BUS, CAR, THEIRS, they_move
@@ -251,16 +251,6 @@ def held(monkeypatch, module, name):
 
     monkeypatch.setattr(module, name, wait_first)
     return reached, go
-
-
-def test_closing_during_a_save_waits_for_it(launch, root, monkeypatch):
-    user = nudge(launch(root))
-    _, go = held(monkeypatch, transaction, "commit")
-    user.window.saver.save()
-    assert not user.window.close()
-    go.set()
-    user.wait()
-    assert not user.window.isVisible() and on_disk(root)[0] == NUDGED
 
 
 def test_closing_during_a_load(launch, root, monkeypatch):

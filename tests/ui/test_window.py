@@ -71,7 +71,7 @@ def test_a_save_blocks_edits_and_closing_waits_for_it(launch, tmp_path, monkeypa
     user.keys("Tab", "Del")
     storage, gate = user.state.document.storage, threading.Event()
     save = storage.save
-    monkeypatch.setattr(storage, "save", lambda progress: gate.wait(10) and save(progress))
+    monkeypatch.setattr(storage, "save", lambda *a, **k: gate.wait(10) and save(*a, **k))
     user.window.saver.save()
     assert not user.state.edit("delete", lambda editor: editor.remove(1))
     assert not user.window.close()

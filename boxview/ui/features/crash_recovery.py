@@ -66,8 +66,8 @@ class CrashRecovery(QObject):
             return
         recovery = self._offers[0]
         text = (
-            f"boxview ended with {counted(recovery.pending.count, 'unsaved change')} to this "
-            f"dataset, last edited {moment(recovery.time)}."
+            f"boxview ended with {counted(recovery.pending.count, 'unsaved change')}, "
+            f"made {moment(recovery.time)}."
         )
         buttons = [
             ("Restore", partial(self._restore, recovery)),
