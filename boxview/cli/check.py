@@ -9,11 +9,16 @@ import click
 
 from boxview.cli.common import open_document, reading_options
 from boxview.cli.inspecting import add_pixel_problems, skip_pixels_option
-from boxview.cli.terminal import say, say_json, warn
+from boxview.cli.predicting import open_predictions, prediction_options, predictions_option
+from boxview.cli.terminal import progress_bar, say, say_json, warn
 from boxview.document.document import Document
 from boxview.document.fixes import apply_certain_fixes, reason_not_to_fix
 from boxview.document.inspection import Inspection
 from boxview.document.loading import load
+from boxview.document.predictions.comparison import Comparison
+from boxview.document.predictions.options import PredictionOptions
+from boxview.document.predictions.predictions import load_predictions
+from boxview.document.predictions.suspicions import Suspicions
 from boxview.files.paths import shown
 from boxview.formats.options import Options
 from boxview.model.errors import counted
@@ -25,6 +30,7 @@ Examples:
   boxview check path/to/dataset
   boxview check data.yaml --json > problems.json
   boxview check data.yaml --fix
+  boxview check data.yaml --predictions runs/detect/val/predictions.json
 """
 
 
@@ -33,15 +39,36 @@ Examples:
 @click.option("--fix", is_flag=True, help="First apply and save the fixes that cannot be wrong.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @skip_pixels_option
+@predictions_option
+@prediction_options
 @reading_options
-def check(path: str, fix: bool, as_json: bool, skip_pixels: bool, options: Options) -> int:
+def check(
+    path: str,
+    fix: bool,
+    as_json: bool,
+    skip_pixels: bool,
+    predictions_path: str | None,
+    how: PredictionOptions,
+    options: Options,
+) -> int:
     """List what is wrong with a dataset. Exit 1 if any of it is an error."""
     document = open_document(path, options, list_problems=False)
+    # Read first, so that a file which cannot be read stops --fix as well.
+    predictions = open_predictions(document, predictions_path, how) if predictions_path else None
     if fix and (done := _fix_and_save(document)):
         for line in done:
             (warn if as_json else say)(line)
         document = load(path, options)  # deleting records has moved the lines below them
+        predictions = (
+            load_predictions(document, predictions_path, how) if predictions_path else None
+        )
     inspection = Inspection(document)
+    if predictions is not None:
+        with progress_bar() as progress:
+            suspicions = Suspicions(predictions, document.data, progress)
+        inspection.compare(Comparison(predictions, suspicions))
+        if count := suspicions.dismissed_count:
+            warn(f"note: Left out: {counted(count, 'suspect')} dismissed in the window.")
     if not skip_pixels:
         add_pixel_problems(inspection)
     if as_json:
@@ -71,11 +98,14 @@ def _lines(inspection: Inspection, problems: Iterable[Problem]) -> Iterable[str]
         problem, words = inspection.located(problem)
         file = problem.file and shown(problem.file, root)
         # A file of many images says little by itself.
-        if problem.image and problem.rows and problem.image.rpartition(".")[0] not in (file or ""):
+        about_box = problem.rows or problem.score is not None
+        if problem.image and about_box and problem.image.rpartition(".")[0] not in (file or ""):
             words = ", ".join(filter(None, (problem.image, words)))
         elif problem.line is not None:
             words = ""
         line = str(replace(problem, file=file)).replace("\n", "\\n")
+        if problem.score is not None:
+            line = f"{problem.score:.2f}  {problem.kind:<13}  {line}"
         yield f"{line} ({words})" if words else line
 
 

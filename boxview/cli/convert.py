@@ -8,11 +8,22 @@ import click
 
 from boxview.cli.common import NOTATION_CHOICE, open_document, reading_options
 from boxview.cli.inspecting import filter_option, filtered
+from boxview.cli.predicting import (
+    open_predictions,
+    prediction_options,
+    predictions_option,
+    require_readable,
+    skip_bad_option,
+)
 from boxview.cli.terminal import progress_bar, say, warn
 from boxview.document.export import parse_shares, plan_export
 from boxview.document.inspection import Inspection
+from boxview.document.predictions.comparison import Comparison
+from boxview.document.predictions.export import plan_prediction_export
+from boxview.document.predictions.options import PredictionOptions
 from boxview.formats.options import Options
 from boxview.formats.output import MEDIA, ExportOptions
+from boxview.formats.predictions.write import TARGETS
 from boxview.formats.registry import FORMATS
 from boxview.model.errors import counted
 
@@ -25,13 +36,16 @@ Examples:
   boxview convert VOC2012 out --to yolo --resplit train=0.8,val=0.2
   boxview convert data.yaml out --to coco --media link
   boxview convert data.yaml cars --to yolo --filter "class:car size>=16"
+  boxview convert test/images submission.csv --predictions runs/predict/labels --to kaggle
 """
 
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("path", type=click.Path())
 @click.argument("dest", type=click.Path())
-@click.option("--to", type=click.Choice(list(FORMATS)), required=True, help="The format to write.")
+@click.option(
+    "--to", type=click.Choice(list(FORMATS | TARGETS)), required=True, help="The format to write."
+)
 @click.option("--media", type=click.Choice(MEDIA), default="copy", help="What to do with images.")
 @filter_option
 @click.option("--layout", metavar="NAME", help=f"The folders; the first is usual. {_LAYOUTS}.")
@@ -42,6 +56,9 @@ Examples:
 @click.option("--polygons", is_flag=True, help="Write text rows as polygons.")
 @click.option("--force", is_flag=True, help="Overwrite files in DEST.")
 @click.option("--dry-run", is_flag=True, help="Say what would be written and lost; write nothing.")
+@predictions_option
+@skip_bad_option
+@prediction_options
 @reading_options
 def convert(
     path: str,
@@ -51,13 +68,32 @@ def convert(
     resplit: str | None,
     to_notation: str | None,
     dry_run: bool,
+    predictions_path: str | None,
+    skip_bad_rows: bool,
+    how: PredictionOptions,
     options: Options,
     **plain: Any,
 ) -> None:
-    """Write a dataset into the folder DEST in another format."""
+    """Write a dataset into the folder DEST in another format.
+
+    With --predictions, write those instead: coco gives COCO results, voc the devkit's files and
+    yolo rows with scores. For kaggle and COCO results, DEST may name the file.
+    """
     shares = None if resplit is None else parse_shares(resplit)
     export = ExportOptions(to, resplit=shares, notation=to_notation, **plain)
+    as_predictions = predictions_path is not None or to not in FORMATS
+    for name in ("layout", "resplit", "class_names", "polygons") if as_predictions else ():
+        if getattr(export, name):
+            flag = name.replace("_", "-")
+            raise click.UsageError(f"--{flag} does not apply to {TARGETS[to].title}.")
     document = open_document(path, options)
+    if as_predictions:
+        inspection = Inspection(document)
+        if predictions_path is not None:
+            predictions = open_predictions(document, predictions_path, how)
+            require_readable(predictions, skip_bad_rows=skip_bad_rows)
+            inspection.compare(Comparison(predictions))
+        return _write_predictions(inspection, query, export, dest, dry_run)
     kept = filtered(Inspection(document), query)
     with progress_bar() as progress:
         plan = plan_export(
@@ -76,3 +112,24 @@ def convert(
     if dry_run:
         for name, number in plan.output.class_ids:
             say(f"{'' if number is None else number:>6}  {name}")
+
+
+def _write_predictions(
+    inspection: Inspection, query: str, export: ExportOptions, dest: str, dry_run: bool
+) -> None:
+    kept, target = filtered(inspection, query), TARGETS[export.format]
+    predictions = inspection.comparison.predictions if inspection.comparison else None
+    with progress_bar() as progress:
+        plan = plan_prediction_export(
+            inspection.document,
+            predictions,
+            target,
+            progress,
+            images=kept.searched,
+            rows=kept.boxes if predictions is None else kept.predictions,
+            notation=export.notation,
+        )
+        written = dest if dry_run else plan.write(dest, force=export.force)
+    for warning in plan.warnings:
+        warn(f"warning: {warning}")
+    say(f"{'Would write' if dry_run else 'Wrote'} {plan.summary()} to {written} as {target.title}.")

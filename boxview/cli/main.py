@@ -19,6 +19,7 @@ _COMMANDS = (
     "info",
     "convert",
     "check",
+    "eval",
     "render",
 )
 _DEFAULT = "window"
@@ -31,6 +32,7 @@ Examples:
   boxview path/to/dataset --screenshot window.png
   boxview info path/to/dataset --json
   boxview convert path/to/dataset out --to coco
+  boxview eval path/to/dataset results.json
 
 \b
 "boxview window --help" lists the window's options.

@@ -6,16 +6,20 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from boxview.analysis.checks import KINDS, Problems, Subject
-from boxview.analysis.query import Completion, Filter, Mark, Marks, Matches, Selection
+from boxview.analysis.query import Completion, Filter, Mark, Marks, Matches, Selection, parse
 from boxview.document.document import Document
 from boxview.document.editor import Change
 from boxview.document.review import Review
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem, Severity
+
+if TYPE_CHECKING:
+    from boxview.document.predictions.comparison import Comparison
 
 PIXELS = "pixels"  # the source under which check_pixels' problems are put
 _REJECTED = "rejected"  # records that are read here, but that the format's trainers refuse
@@ -39,7 +43,8 @@ class Inspection:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.extra_marks: dict[str, Mark] = {}  # more terms for the filter, such as "is:fn"
+        self.extra_marks: dict[str, Mark] = {}  # more terms for the filter
+        self.comparison: Comparison | None = None  # with a model's predictions
         self._filter = Filter(document.data)
         self._problems: Problems | None = None
         self._review: Review | None = None
@@ -52,6 +57,7 @@ class Inspection:
     def problems(self) -> Problems:
         if self._problems is None:
             self._problems = self._check(self.document.data)
+            self.list_suspects()
         return self._problems
 
     def checker(self) -> Callable[[], Problems]:
@@ -65,6 +71,18 @@ class Inspection:
             problems.move_to(subject_of(self.document), np.flatnonzero(self._unchecked))
             if self._unchecked.any():
                 self._list_rejected(problems, self.document.data)
+            self.list_suspects()
+
+    def compare(self, comparison: Comparison | None) -> None:
+        """Let predictions into the filter and the problems, in the place of earlier ones."""
+        if self.comparison is not None and self._problems is not None:
+            self.comparison.unlist(self._problems)
+        self.comparison = comparison
+        self.list_suspects()
+
+    def list_suspects(self) -> None:
+        if self.comparison is not None and self._problems is not None:
+            self.comparison.list_in(self._problems)
 
     @property
     def review(self) -> Review:
@@ -76,6 +94,12 @@ class Inspection:
 
     def filter(self, query: str) -> Matches:
         """Return the images and boxes that match, or raise QueryError."""
+        if self.comparison is not None:
+            return self.comparison.filter(query, self._marks())
+        for term in parse(query):
+            for value in term.values:
+                if term.key == "is" and value.text.lower() in ("tp", "fp", "fn", "prediction"):
+                    raise value.error(f"is:{value.text} needs a model's predictions. Load some.")
         return self._filter.run(query, self._marks())
 
     def complete(self, query: str, cursor: int) -> list[Completion]:
@@ -100,6 +124,9 @@ class Inspection:
         return replace(problem, file=labels if problem.kind == "size-mismatch" else picture), ""
 
     def _follow(self, change: Change) -> None:
+        if self.comparison is not None and change.cause != "save":
+            self.comparison.follow(change)
+            self.list_suspects()
         if self._problems is None:
             self._unchecked[change.images] = True
         elif change.cause != "save":
@@ -134,6 +161,7 @@ class Inspection:
             "has:warning": Mark("what is worth a look", partial(with_problem, None, "warning")),
             "has:note": Mark("flagged images with a note", self._noted),
             **{f"problem:{k}": Mark(title, partial(with_problem, k)) for k, title in KINDS.items()},
+            **(self.comparison.label_marks() if self.comparison else {}),
             **self.extra_marks,
         }
 

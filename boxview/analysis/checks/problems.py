@@ -26,6 +26,7 @@ class Problems:
         self.groups: list[ProblemGroup] = []  # errors first; none is empty
         self._subject, self._data = subject, subject.data
         self.sources: dict[str, Sequence[Problem]] = {}  # what was put
+        self._put_groups: dict[str, Sequence[ProblemGroup]] = {}
         everything = Batch(subject, np.arange(len(self._data.images)), self._data.boxes.living())
         self._findings = [check.find(everything) for check in CHECKS]
         self._check_classes()
@@ -70,6 +71,11 @@ class Problems:
         """Add problems found elsewhere, in the place of the last ones from that source."""
         self.sources[source] = problems
         self.relist()
+
+    def put_groups(self, source: str, groups: Sequence[ProblemGroup]) -> None:
+        """Like put, for problems that are held as columns."""
+        self._put_groups[source] = [group for group in groups if len(group)]
+        self._regroup()
 
     def relist(self) -> None:
         """Take the dataset's own list of problems afresh, after files were read again."""
@@ -122,7 +128,7 @@ class Problems:
             if len(findings)
         ]
         self.groups = sorted(
-            [*self._listed, *self._of_classes, *checked],
+            [*self._listed, *self._of_classes, *checked, *chain(*self._put_groups.values())],
             key=lambda group: (group.severity != "error", _RANKS.get(group.kind, len(_RANKS))),
         )
 

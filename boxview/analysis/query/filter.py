@@ -38,6 +38,8 @@ _CONNECTIVES = {
 class Matches:
     images: Mask
     boxes: Mask  # by row; only living boxes of matching images
+    searched: Mask | None = None  # the images that pass the image terms, whatever their boxes
+    predictions: Mask | None = None  # by row, where some are loaded
 
 
 class Filter:
@@ -70,12 +72,13 @@ class Filter:
             boxless &= whole ^ term.negated
         if not images.all():
             rows &= images.take(table.image)
+        searched = images.copy()
         if about_boxes:
             if boxless.any():
                 boxless[table.image[table.alive]] = False
             images &= boxless
             images[table.image[rows]] = True
-        return Matches(images, rows)
+        return Matches(images, rows, searched)
 
     def complete(self, query: str, cursor: int, marks: Marks | None = None) -> list[Completion]:
         """Return ways to finish the word at the cursor, best first."""

@@ -1,0 +1,170 @@
+"""Pairing predictions with labels, for a whole dataset at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from boxview.model import geometry
+from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.boxes import BoxTable
+from boxview.model.dataset import Dataset
+
+NONE = -1
+_PAIRS_PER_STEP = 200_000
+_FEW_IMAGES = 200  # up to here, looking up each image's rows beats a pass over all rows
+_SLACK = 1e-9  # so that an overlap of exactly the threshold survives rounding
+
+
+class Verdict(IntEnum):
+    UNJUDGED = 0  # left out of the count, as on a crowd or a difficult object
+    TRUE = 1
+    FALSE = 2  # for a label: missed
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Rows of two tables that overlap."""
+
+    first: Ints
+    second: Ints
+    overlap: Floats
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, chosen: Ints | Mask) -> Pairs:
+        return Pairs(self.first[chosen], self.second[chosen], self.overlap[chosen])
+
+    def best_of_first(self) -> Pairs:
+        """Keep each first row's largest overlap; of equal ones, the earliest."""
+        order = np.lexsort((self.second, -self.overlap, self.first))
+        return self[order[leading(self.first[order])]]
+
+    def one_to_one(self) -> Pairs:
+        """Go through the pairs in their order, and keep those whose rows are both still free.
+
+        A pair that comes first for both its rows is certain to be kept, so each round takes all
+        such pairs at once.
+        """
+        left, kept = np.arange(len(self)), [np.arange(0)]
+        while len(left):
+            first, second = self.first[left], self.second[left]
+            won = leading(first) & leading(second)
+            kept.append(left[won])
+            left = left[~np.isin(first, first[won]) & ~np.isin(second, second[won])]
+        return self[np.concatenate(kept)]
+
+
+def leading(values: Ints) -> Mask:
+    """Mark the first occurrence of each value."""
+    mask = np.zeros(len(values), dtype=bool)
+    mask[np.unique(values, return_index=True)[1]] = True
+    return mask
+
+
+def share_inside(a: Floats, b: Floats) -> Floats:
+    """Return how much of a lies in b."""
+    result: Floats = geometry.intersections(a, b) / np.maximum(geometry.areas(a), _SLACK)
+    return result
+
+
+def overlapping(
+    a: BoxTable,
+    a_rows: Ints,
+    b: BoxTable,
+    b_rows: Ints,
+    least: float,
+    *,
+    same_class: bool = False,
+    measure: Callable[[Floats, Floats], Floats] = geometry.iou,
+) -> Pairs:
+    """Return the pairs within an image that overlap by least or more."""
+
+    def keys(table: BoxTable, rows: Ints) -> Ints:
+        images = table.image[rows].astype(np.int64)
+        return (images << 32) + table.label[rows] if same_class else images
+
+    a_keys, b_keys = keys(a, a_rows), keys(b, b_rows)
+    order = np.argsort(b_keys, kind="stable")
+    b_rows, b_keys = b_rows[order], b_keys[order]
+    starts = b_keys.searchsorted(a_keys)
+    counts = b_keys.searchsorted(a_keys, side="right") - starts
+    cuts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_PER_STEP)) + 1
+    parts = []
+    for step in np.split(np.arange(len(a_rows)), cuts):
+        count = counts[step]
+        first = a_rows[step].repeat(count)
+        places = (starts[step] - np.cumsum(count) + count).repeat(count) + np.arange(len(first))
+        second = b_rows[places]
+        overlap = measure(a.edges.take(first, 0), b.edges.take(second, 0))
+        kept = (overlap >= least - _SLACK) & (overlap > 0)
+        parts.append((first[kept], second[kept], overlap[kept]))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def by_confidence(pairs: Pairs, predicted: BoxTable) -> Pairs:
+    """Let each prediction, the surest first, take the free label that it overlaps most."""
+    order = np.lexsort((-pairs.second, -pairs.overlap, pairs.first, -predicted.score[pairs.first]))
+    return pairs[order].one_to_one()
+
+
+def rows_in(boxes: BoxTable, images: Mask) -> Ints:
+    """Return the living rows of some images."""
+    if np.count_nonzero(images) > _FEW_IMAGES:
+        return np.flatnonzero(boxes.alive & images.take(boxes.image))
+    chosen = np.flatnonzero(images)
+    return np.concatenate([chosen[:0], *map(boxes.rows_of, chosen.tolist())])
+
+
+def flagged(data: Dataset, rows: Ints, *flags: str) -> Mask:
+    """Tell for each row whether it has any of the flags."""
+    having = np.any([data.attributes.having(flag) for flag in flags], axis=0)
+    result: Mask = having[data.boxes.attributes[rows]]
+    return result
+
+
+class Matching:
+    """Which prediction found which label of its class.
+
+    Surer predictions choose first, so one matching holds for every confidence threshold.
+    Crowds and difficult objects need not be found, and finding them is no mistake.
+    """
+
+    def __init__(self, data: Dataset, predicted: BoxTable, judged: Mask, iou: float) -> None:
+        self.data, self.predicted, self.judged, self.iou = data, predicted, judged, iou
+        self.verdicts = np.zeros(len(predicted), dtype=np.uint8)  # by prediction
+        self.label_of = np.full(len(predicted), NONE)  # by prediction
+        self._found_at = np.empty(0)  # by label: the finder's score, -inf for none, NaN if unjudged
+        self.update(judged)
+
+    def update(self, images: Mask) -> None:
+        """Match some images afresh."""
+        labels, predicted, images = self.data.boxes, self.predicted, images & self.judged
+        rows, own = rows_in(labels, images), rows_in(predicted, images)
+        crowd = flagged(self.data, rows, "iscrowd")
+        optional = flagged(self.data, rows, "iscrowd", "difficult")
+        self._found_at = np.pad(
+            self._found_at, (0, len(labels) - len(self._found_at)), constant_values=np.nan
+        )
+        self._found_at[rows] = np.where(optional, np.nan, -np.inf)
+        self.verdicts[own], self.label_of[own] = Verdict.FALSE, NONE
+        for excused, measure in ((crowd, share_inside), (optional & ~crowd, geometry.iou)):
+            near = overlapping(
+                predicted, own, labels, rows[excused], self.iou, same_class=True, measure=measure
+            ).best_of_first()
+            self.verdicts[near.first] = Verdict.UNJUDGED
+            self.label_of[near.first] = near.second
+        pairs = overlapping(predicted, own, labels, rows[~optional], self.iou, same_class=True)
+        pairs = by_confidence(pairs, predicted)
+        self.verdicts[pairs.first], self.label_of[pairs.first] = Verdict.TRUE, pairs.second
+        self._found_at[pairs.second] = predicted.score[pairs.first]
+
+    def label_verdicts(self, threshold: float, rows: Ints | slice = slice(None)) -> Ints:
+        """Tell which labels are found or missed by the predictions of at least this score."""
+        found_at = self._found_at[rows]
+        verdicts = np.where(found_at >= threshold, Verdict.TRUE, Verdict.FALSE)
+        return np.where(np.isnan(found_at) | ~self.data.boxes.alive[rows], 0, verdicts)

@@ -1,0 +1,146 @@
+"""Labels that a model's predictions put in doubt.
+
+Each suspicion weighs two explanations of a disagreement: the label is wrong, or the model is.
+Its score is the chance of the first, so the three kinds can be ranked together.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from boxview.analysis.matching import (
+    NONE,
+    flagged,
+    leading,
+    overlapping,
+    rows_in,
+    share_inside,
+)
+from boxview.analysis.reliability import Reliability, edge_offsets, learn, logistic, traits_of
+from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.boxes import BoxTable
+from boxview.model.dataset import Dataset
+
+KINDS = ("missing-box", "wrong-class", "misplaced-box")
+MISSING, WRONG_CLASS, MISPLACED = range(3)
+
+LEAST_SCORE = 0.05  # of a suspicion worth listing
+_FAULTY = -2.5  # log-odds of any one label having a given fault
+_AIMED = 3.0  # log-odds that lying on a label adds to a prediction being of a real object
+_SLIP = 0.25  # how far a misplaced edge usually is off, in box sides
+_SAME_OBJECT = 0.5  # IoU
+_NEAR = 0.1
+_AGREED = 0.85  # boxes this alike are never reported, however exact the model
+_LESSON_IMAGES = 1000
+_BEST_PER_IMAGE = 300
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Columns, the most suspect first."""
+
+    kind: Ints  # index into KINDS
+    score: Floats
+    prediction: Ints
+    row: Ints  # the label; NONE for a missing one
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    def __getitem__(self, chosen: Ints | Mask) -> Suspects:
+        return Suspects(*(getattr(self, column.name)[chosen] for column in fields(self)))
+
+    @classmethod
+    def joined(cls, *parts: Suspects) -> Suspects:
+        whole = cls(*(np.concatenate([getattr(p, c.name) for p in parts]) for c in fields(cls)))
+        return whole[np.lexsort((whole.prediction, -whole.score))]
+
+
+def learn_reliability(data: Dataset, predicted: BoxTable, images: Mask) -> Reliability:
+    chosen = np.flatnonzero(images & (data.boxes_per_image() > 0))  # the rest may be still to do
+    lesson = np.zeros_like(images)
+    lesson[chosen[:: len(chosen) // _LESSON_IMAGES + 1]] = True
+    return learn(data, predicted, _witnesses(data, predicted, lesson), rows_in(data.boxes, lesson))
+
+
+def find_suspects(
+    data: Dataset, predicted: BoxTable, images: Mask, reliability: Reliability
+) -> Suspects:
+    labels, rows, own = data.boxes, rows_in(data.boxes, images), _witnesses(data, predicted, images)
+    rows = rows[~flagged(data, rows, "iscrowd")]
+    traits = traits_of(data, predicted, own)
+    odds, spread = np.zeros((2, len(predicted)))
+    odds[own], spread[own] = reliability.log_odds(traits), reliability.spread(traits)
+    trust = logistic(odds)
+
+    pairs = overlapping(predicted, own, labels, rows, _NEAR)
+    alike = predicted.label[pairs.first] == labels.label[pairs.second]
+    # Each label is explained by one prediction at most, and the other way round.
+    weight = pairs.overlap**2 * trust[pairs.first] ** 0.25 * np.where(alike, 1, 0.6)
+    possible = np.flatnonzero(alike | (pairs.overlap >= _SAME_OBJECT))
+    couples = pairs[possible[np.argsort(-weight[possible], kind="stable")]].one_to_one()
+    same = predicted.label[couples.first] == labels.label[couples.second]
+
+    moved = couples[same & (couples.overlap < _AGREED)]
+    offsets = edge_offsets(labels.edges[moved.second], predicted.edges[moved.first])
+    slipped = _slipped(offsets, spread[moved.first])
+    # However well it fits a slip, the prediction may be of something else, or of nothing.
+    misplaced = -np.logaddexp(-slipped, -odds[moved.first] - _AIMED)
+
+    # A model that also sees the labelled class there is merely unsure.
+    renamed, close = couples[~same], pairs[alike & (pairs.overlap >= _SAME_OBJECT)]
+    backing = _largest(close.second, odds[close.first] + _AIMED, len(labels))
+    wrong = odds[renamed.first] + _AIMED - backing[renamed.second]
+
+    # One that lies partly on a label may be a poor second attempt at that object.
+    alone = own[~np.isin(own, couples.first)]
+    nearest = _largest(pairs.first, pairs.overlap * np.where(alike, 1, 0.8), len(predicted))
+    missing = odds[alone] + 3 * np.log1p(-nearest[alone].clip(max=0.99))
+
+    def of(kind: int, evidence: Floats, predictions: Ints, rows: Ints) -> Suspects:
+        score = logistic(evidence + _FAULTY)
+        return Suspects(np.full(len(score), kind), score, predictions, rows)[score >= LEAST_SCORE]
+
+    return Suspects.joined(
+        of(MISSING, missing, alone, np.full(len(alone), NONE)),
+        of(WRONG_CLASS, wrong, renamed.first, renamed.second),
+        of(MISPLACED, misplaced, moved.first, moved.second),
+    )
+
+
+def _largest(rows: Ints, values: Floats, count: int) -> Floats:
+    """Return each row's largest value, and at least 0."""
+    largest = np.zeros(count)
+    np.maximum.at(largest, rows, values)
+    return largest
+
+
+def _witnesses(data: Dataset, predicted: BoxTable, images: Mask) -> Ints:
+    """Return the predictions that can speak against a label: none on a crowd."""
+    own, rows = rows_in(predicted, images), rows_in(data.boxes, images)
+    order = np.lexsort((-predicted.score[own], predicted.image[own]))
+    starts = np.maximum.accumulate(np.arange(len(own)) * leading(predicted.image[own[order]]))
+    own = np.sort(own[order[np.arange(len(own)) - starts < _BEST_PER_IMAGE]])
+    crowds = rows[flagged(data, rows, "iscrowd")]
+    inside = overlapping(
+        predicted, own, data.boxes, crowds, _SAME_OBJECT, same_class=True, measure=share_inside
+    )
+    return own[~np.isin(own, inside.first)]
+
+
+def _slipped(offsets: Floats, spread: Floats) -> Floats:
+    """Return the log of how much better a slip explains the offsets than the model's noise.
+
+    The noise has long tails, as one edge is often a matter of opinion where an object is hidden.
+    A slip moves the edges of one axis or of both.
+    """
+    scale = spread[:, None]
+    noise = -np.log(2 * np.sqrt(2) * scale) - 1.5 * np.log1p((offsets / scale) ** 2 / 2)
+    wide = np.hypot(_SLIP, scale)
+    slip = -np.log(np.sqrt(2 * np.pi) * wide) - (offsets / wide) ** 2 / 2
+    gain = slip - noise
+    across, down = gain[:, 0] + gain[:, 2], gain[:, 1] + gain[:, 3]
+    result: Floats = np.logaddexp(np.logaddexp(across, down) - np.log(4), across + down - np.log(2))
+    return result

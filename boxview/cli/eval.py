@@ -1,0 +1,112 @@
+"""boxview eval"""
+
+from __future__ import annotations
+
+import click
+
+from boxview.analysis.metrics import FIGURES, METRICS, Scores, score
+from boxview.cli.common import open_document, reading_options
+from boxview.cli.predicting import (
+    open_predictions,
+    prediction_options,
+    require_readable,
+    skip_bad_option,
+)
+from boxview.cli.terminal import say, say_json, warn
+from boxview.document.predictions.options import PredictionOptions
+from boxview.document.predictions.predictions import Predictions
+from boxview.formats.options import Options
+from boxview.model.errors import BoxviewError, counted
+
+_EXAMPLES = """\b
+Examples:
+  boxview eval instances_val.json results.json
+  boxview eval data.yaml runs/detect/val/labels --split val --json
+  boxview eval VOC2007 results/VOC2007/Main --split test --metric voc07
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("path", type=click.Path())
+@click.argument("predictions_path", metavar="PREDICTIONS", type=click.Path())
+@click.option(
+    "--metric",
+    type=click.Choice(list(METRICS)),
+    default="coco",
+    help="COCO's twelve figures (usual), or VOC's AP at 11 points or by area.",
+)
+@click.option(
+    "--iou",
+    type=float,
+    metavar="T",
+    help="The overlap that counts as found. Usually 0.50 to 0.95 for COCO, and 0.5 for VOC.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@skip_bad_option
+@prediction_options
+@reading_options
+def eval(
+    path: str,
+    predictions_path: str,
+    metric: str,
+    iou: float | None,
+    as_json: bool,
+    skip_bad_rows: bool,
+    how: PredictionOptions,
+    options: Options,
+) -> None:
+    """Score a model's predictions against a dataset's labels."""
+    if iou is not None and not 0 < iou <= 1:
+        raise click.BadParameter("Give a number above 0 and at most 1.", param_hint="--iou")
+    document = open_document(path, options, list_problems=False)  # scoring needs no pictures
+    if unread := [each for each in document.problems if each.kind in ("bad-row", "bad-file")]:
+        warn(f"warning: {counted(len(unread), 'unreadable record')} left out, as in {unread[0]}")
+    if (likely := document.source.reading.likely_notation) is not None:
+        raise BoxviewError(
+            f"The rows in {path} look like {likely}, not yolo, so the scores would be wrong. "
+            f"Use --notation {likely}, or --notation yolo to insist."
+        )
+    predictions = open_predictions(document, predictions_path, how)
+    require_readable(predictions, skip_bad_rows=skip_bad_rows)
+    if not predictions.judged.any():
+        raise BoxviewError(
+            f"The images that {predictions.name} is about have no labels in {path}, so there is "
+            "nothing to score against. Use a labelled split."
+        )
+    scores = score(predictions.trial(document.data, areas=metric == "coco"), metric, iou)
+    if as_json:
+        say_json(
+            {"metric": metric, "summary": scores.summary, "classes": _named(predictions, scores)}
+        )
+    else:
+        predictions.iou = iou or predictions.iou
+        _print(predictions, scores, METRICS[metric] + (f", IoU {iou:g}" if iou else ""))
+
+
+def _named(predictions: Predictions, scores: Scores) -> dict[str, float]:
+    classes, named = predictions.data.classes, dict[str, float]()
+    for class_id in (each for each in classes.order if each in scores.classes):
+        entry = classes[class_id]
+        name = f"{entry.name} ({entry.number})" if entry.name in named else entry.name
+        named[name] = scores.classes[class_id]
+    return named
+
+
+def _print(predictions: Predictions, scores: Scores, title: str) -> None:
+    from boxview.analysis.curves import curves
+
+    covered = predictions.placement.covered
+    say(f"{title}, on {counted(int(covered.sum()), 'image')}\n")
+    for name, value in scores.summary.items():
+        say(f"  {name:<6} {'    –' if value is None else f'{value:.3f}'}  {FIGURES[name]}")
+    whole, each = curves(predictions.matching, covered)
+    say("\n     AP  labels  class")
+    classes = predictions.data.classes
+    for class_id in (index for index in classes.order if index in scores.classes):
+        labels = each[class_id].labels if class_id in each else 0
+        say(f"  {scores.classes[class_id]:.3f} {labels:>7,}  {classes[class_id].name}")
+    if predictions.placement.scored and (best := whole.best()) is not None:
+        say(
+            f"\nBest confidence threshold at IoU {predictions.iou:g}: {best.threshold:.3f} "
+            f"(F1 {best.f1:.3f}, precision {best.precision:.3f}, recall {best.recall:.3f})"
+        )

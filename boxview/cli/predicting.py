@@ -1,0 +1,109 @@
+"""The options of the commands that read predictions, and reading them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from boxview.cli.common import NOTATION_CHOICE
+from boxview.cli.terminal import progress_bar, warn
+from boxview.document.document import Document
+from boxview.document.predictions.options import NUMBERINGS, PredictionOptions
+from boxview.model.errors import BoxviewError, counted
+
+if TYPE_CHECKING:
+    from boxview.document.predictions.predictions import Predictions
+
+_MOST_PROBLEMS = 20  # of each severity
+
+predictions_option = click.option(
+    "--predictions",
+    "predictions_path",
+    type=click.Path(),
+    help="A model's output (COCO results, Kaggle CSV, text rows, devkit files), or other labels.",
+)
+skip_bad_option = click.option(
+    "--skip-bad-rows", is_flag=True, help="Go on without the predictions that cannot be read."
+)
+_OPTIONS = (
+    click.option("--pred-notation", type=NOTATION_CHOICE, help="How the predictions write a box."),
+    click.option(
+        "--pred-names",
+        type=click.Path(exists=True, dir_okay=False),
+        help="A YAML or text file of the model's class names.",
+    ),
+    click.option(
+        "--pred-numbering",
+        type=click.Choice(list(NUMBERINGS)),
+        help="What the predictions' class numbers count from, or stand for.",
+    ),
+    click.option(
+        "--pred-class",
+        metavar="FROM=TO",
+        multiple=True,
+        help="Read a predicted class as another; FROM= leaves it out. May be repeated.",
+    ),
+)
+
+
+def prediction_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the --pred options, and pass them to the command as one argument, how."""
+
+    @functools.wraps(command)
+    def with_options(
+        pred_notation: str | None,
+        pred_names: str | None,
+        pred_numbering: str | None,
+        pred_class: tuple[str, ...],
+        **values: Any,
+    ) -> Any:
+        if wrong := [each for each in pred_class if "=" not in each]:
+            raise click.UsageError(f"Write --pred-class {wrong[0]}=NAME, as in 7=cat.")
+        classes = tuple((a.strip(), b.strip()) for a, b in (c.split("=", 1) for c in pred_class))
+        how = PredictionOptions(pred_notation, pred_names, pred_numbering, classes)
+        if how != PredictionOptions() and not (values["predictions_path"] or values.get("demo")):
+            raise click.UsageError("The --pred options apply only with --predictions.")
+        return command(how=how, **values)
+
+    decorated: Callable[..., Any] = with_options
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def open_predictions(document: Document, path: str, how: PredictionOptions) -> Predictions:
+    """Read predictions, and tell stderr how."""
+    from boxview.document.predictions.predictions import load_predictions
+
+    with progress_bar() as progress:
+        predictions = load_predictions(document, path, how, progress)
+    placement = predictions.placement
+    count = counted(len(predictions.boxes.living()), "prediction" if placement.scored else "label")
+    warn(f"note: Read {count} from {predictions.name} ({placement.description}).")
+    if placement.classes.numbering is not None and (mapping := predictions.mapping_text()):
+        warn(f"note: Classes, {NUMBERINGS[placement.classes.numbering]}: {mapping}.")
+    for note in predictions.notes():
+        warn(f"note: {note}")
+    if placement.classes.doubtful:
+        warn("note: --pred-names FILE takes that list; --pred-numbering overlap guesses it.")
+    return predictions
+
+
+def require_readable(predictions: Predictions, *, skip_bad_rows: bool) -> None:
+    """List what did not match. A result without some rows would mislead, so bad ones stop it."""
+    problems = predictions.placement.problems
+    for severity in ("warning", "error"):
+        listed = [problem for problem in problems if problem.severity == severity]
+        for problem in listed[:_MOST_PROBLEMS]:
+            warn(f"{severity}: {problem}")
+        if len(listed) > _MOST_PROBLEMS:
+            more = len(listed) - _MOST_PROBLEMS
+            warn(f"… and {more:,} more; boxview check --predictions lists them.")
+    if listed and not skip_bad_rows:
+        raise BoxviewError(
+            f"{predictions.name} has {counted(len(listed), 'malformed row')}. "
+            "Mend what is listed above, or go on without it: --skip-bad-rows."
+        )

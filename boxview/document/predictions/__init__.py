@@ -1,0 +1,1 @@
+"""A model's predictions, laid beside a Document's labels."""

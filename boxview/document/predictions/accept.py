@@ -1,0 +1,115 @@
+"""Turning predictions into labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from boxview.analysis.matching import NONE, Verdict, by_confidence, overlapping, rows_in
+from boxview.document.predictions.classes import with_class
+from boxview.document.predictions.predictions import Predictions
+from boxview.model import geometry
+from boxview.model.arrays import Floats, Ints, Mask
+
+Way = Literal["add", "box", "class"]
+
+_SAME_OBJECT = 0.5  # IoU
+_TWINS = 0.7  # two predictions that overlap so much are of one object
+_NEAR = 0.25
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A prediction, as a new label or as the box or class of an existing one."""
+
+    prediction: int
+    way: Way = "add"
+    row: int = NONE
+
+
+def propose(predictions: Predictions, prediction: int) -> Proposal | None:
+    """Return the likeliest thing to do with a prediction; None if it is a label already."""
+    labels, predicted = predictions.document.data.boxes, predictions.boxes
+    rows = labels.rows_of(int(predicted.image[prediction]))
+    overlap = geometry.iou(fitted(predictions, np.array([prediction])), labels.edges[rows])
+    alike = labels.label[rows] == predicted.label[prediction]
+    if (alike & (overlap > 0.999)).any():
+        return None
+    matching = predictions.matching
+    crowd = predictions.document.data.attributes.having("iscrowd")[labels.attributes[rows]]
+    free = (matching.label_verdicts(predictions.threshold, rows) != Verdict.TRUE) & ~crowd
+    choices: list[tuple[Way, Mask]] = [
+        ("box", (rows == matching.label_of[prediction]) & ~crowd),
+        ("box", alike & (overlap >= _SAME_OBJECT) & ~crowd & (free | (overlap >= _TWINS))),
+        ("class", ~alike & free & (overlap >= _SAME_OBJECT)),
+        (
+            "box",
+            alike & free & (overlap >= _NEAR) & predictions.judged[predicted.image[prediction]],
+        ),
+    ]
+    for way, fitting in choices:
+        if fitting.any():
+            return Proposal(prediction, way, int(rows[np.where(fitting, overlap, -1).argmax()]))
+    return Proposal(prediction)
+
+
+def accept(predictions: Predictions, proposal: Proposal) -> int:
+    """Carry out a proposal as one undo step, and return the label's row."""
+    editor, own = predictions.document.editor, np.array([proposal.prediction])
+    if proposal.way == "add":
+        return int(add_as_labels(predictions, own)[0])
+    with editor.step(f"take the predicted {proposal.way}"):
+        if proposal.way == "box":
+            editor.move(proposal.row, fitted(predictions, own))
+        else:
+            editor.relabel(proposal.row, _class_ids(predictions, own))
+    return proposal.row
+
+
+def add_as_labels(predictions: Predictions, own: Ints) -> Ints:
+    editor, images = predictions.document.editor, predictions.boxes.image[own]
+    with editor.step("accept predictions"):
+        return editor.add(images, fitted(predictions, own), _class_ids(predictions, own))
+
+
+def unlabelled(predictions: Predictions, wanted: Mask) -> Ints:
+    """Return those of some predictions that would add an object: no label or surer one has it."""
+    data, predicted = predictions.document.data, predictions.boxes
+    own = np.flatnonzero(wanted & ~np.isin(predicted.image, list(data.images.locked)))
+    own = own[(geometry.extents(fitted(predictions, own)) > 0).all(axis=1)]
+    images = np.zeros(len(data.images), dtype=bool)
+    images[predicted.image[own]] = True
+    near = overlapping(predicted, own, data.boxes, rows_in(data.boxes, images), _SAME_OBJECT)
+    alike = predicted.label[near.first] == data.boxes.label[near.second]
+    # A label accounts for one prediction and its twins, but not for the object behind it.
+    right = by_confidence(near[alike], predicted)
+    rest = near[~np.isin(near.second, right.second) & ~np.isin(near.first, right.first)]
+    taken = [right.first, by_confidence(rest, predicted).first, near.first[near.overlap >= _TWINS]]
+    twins = overlapping(predicted, own, predicted, own, _TWINS, same_class=True)
+    mine, theirs = predicted.score[twins.first], predicted.score[twins.second]
+    taken.append(twins.first[(theirs > mine) | ((theirs == mine) & (twins.second < twins.first))])
+    return own[~np.isin(own, np.concatenate(taken))]
+
+
+def fitted(predictions: Predictions, own: Ints) -> Floats:
+    """Return edges as a label may have them: inside the image, and whole where the files are."""
+    document, predicted = predictions.document, predictions.boxes
+    sizes = document.data.images.size[predicted.image[own]]
+    edges = geometry.clipped(geometry.upright(predicted.edges[own]), sizes)
+    return edges.round(0 if document.source.reading.whole_pixels else 2)
+
+
+def _class_ids(predictions: Predictions, own: Ints) -> Ints:
+    """Return the dataset's ids for the predictions' classes, adding those that it lacks.
+
+    A dataset without classes takes all of the model's, so that they keep their numbers.
+    """
+    data, theirs = predictions.document.data, predictions.data.classes
+    labels, ids = predictions.boxes.label[own], np.arange(len(theirs.entries))
+    wanted = np.unique(labels).tolist() if data.classes.order else theirs.order
+    for class_id in [each for each in wanted if predictions.is_new(each)]:
+        data.classes = with_class(data.classes, theirs[class_id])
+        ids[class_id] = len(data.classes.entries) - 1
+    return ids[labels]

@@ -1,0 +1,90 @@
+"""Writing predictions, or labels in the form of predictions."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from boxview.document.document import Document
+from boxview.document.predictions.predictions import Predictions
+from boxview.files.folder_writer import collisions, write_folder
+from boxview.formats.predictions.write import Files, Job, Target
+from boxview.model.arrays import Mask
+from boxview.model.dataset import Dataset
+from boxview.model.errors import BoxviewError, counted
+from boxview.model.images import ImageFlag
+from boxview.model.notation import notation_named
+from boxview.model.progress import Progress
+
+
+@dataclass
+class PredictionExport:
+    target: Target
+    job: Job
+    files: Files
+    protected: list[str]
+    warnings: list[str]
+
+    def summary(self) -> str:
+        return f"{counted(len(self.job.rows), 'box')} in {counted(len(self.job.images), 'image')}"
+
+    def write(self, destination: str, *, force: bool = False) -> str:
+        """Write all or nothing, and return the file or folder. Any thread may call this."""
+        written = folder = os.path.abspath(os.path.expanduser(destination))
+        files, name = self.files, self.target.file_name
+        if name is not None:
+            if os.path.isdir(written) or not os.path.splitext(written)[1]:
+                written = os.path.join(written, name)
+            folder, files = os.path.dirname(written), {os.path.basename(written): files[name]}
+            if not force and collisions(folder, files):
+                raise BoxviewError(
+                    f"{written} exists. Give another name, or overwrite with --force."
+                )
+        write_folder(
+            folder, files, {}, overwrite=force, protected=self.protected, progress=self.job.progress
+        )
+        return written
+
+
+def plan_prediction_export(
+    document: Document,
+    predictions: Predictions | None,
+    target: Target,
+    progress: Progress,
+    *,
+    images: Mask | None = None,
+    rows: Mask | None = None,
+    notation: str | None = None,
+) -> PredictionExport:
+    """Plan to write the predictions that the masks keep; without any, the labels."""
+    source = document.source
+    data: Dataset = document.data.snapshot() if predictions is None else predictions.data
+    if notation is not None and not target.any_notation:
+        raise BoxviewError(f"A notation does not apply to {target.title}. Leave it out.")
+    if predictions is None and (likely := source.reading.likely_notation) is not None:
+        raise BoxviewError(
+            f"The rows in {source.layout.root} look like {likely}, not yolo. Open it with "
+            f"--notation {likely}, or --notation yolo to insist."
+        )
+    chosen = np.ones(len(data.images), dtype=bool) if images is None else images
+    if not chosen.any():
+        raise BoxviewError(f"Nothing to export from {source.layout.root}. No image is chosen.")
+    kept = data.boxes.alive & chosen[data.boxes.image] & (True if rows is None else rows)
+    written, own = notation_named(notation or target.notation), source.reading.notation
+    warnings = []
+    if written.normalized != (own is not None and own.normalized):
+        unsized = kept & data.images.flagged(ImageFlag.NOMINAL_SIZE)[data.boxes.image]
+        kept &= ~unsized
+        if count := int(unsized.sum()):
+            warnings.append(f"{counted(count, 'box')} left out: the image's size is unknown.")
+    if predictions is not None and (unseen := int((chosen & ~predictions.placement.covered).sum())):
+        warnings.append(f"{counted(unseen, 'image')} in splits without predictions got no boxes.")
+    order = np.flatnonzero(kept)
+    order = order[np.argsort(data.boxes.image[order], kind="stable")]
+    job = Job(source, data, np.flatnonzero(chosen), order, written, progress)
+    # Scores among the labels would make a trainer discard them.
+    labels = filter(None, map(source.label_file, range(len(data.images))))
+    protected = [*source.files.stamps, *data.images.paths, *labels]
+    return PredictionExport(target, job, target.write(job), protected, warnings)

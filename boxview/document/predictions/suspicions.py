@@ -1,0 +1,145 @@
+"""The suspected label errors of one set of predictions, and which were dismissed."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from boxview.analysis.checks import ProblemGroup
+from boxview.analysis.checks.base import Findings
+from boxview.analysis.matching import NONE
+from boxview.analysis.suspects import (
+    KINDS,
+    MISSING,
+    WRONG_CLASS,
+    Suspects,
+    find_suspects,
+    learn_reliability,
+)
+from boxview.document.predictions.accept import Proposal, Way
+from boxview.document.predictions.predictions import Predictions
+from boxview.files.state import dataset_folder, read_record, write_record
+from boxview.model import geometry
+from boxview.model.arrays import Mask
+from boxview.model.boxes import BoxTable
+from boxview.model.dataset import Dataset
+from boxview.model.problem import Problem
+from boxview.model.progress import Progress
+
+SUSPECTED = "suspected-label"  # the group that ranks all three kinds together
+DISMISSED_VERSION = 1
+
+_WAYS: tuple[Way, ...] = ("add", "class", "box")  # by kind
+_IMAGES_PER_STEP = 1000
+
+
+class Suspicions:
+    def __init__(self, predictions: Predictions, data: Dataset, progress: Progress) -> None:
+        """Off the thread that edits, pass a snapshot as data, then update what was edited."""
+        self._predictions, judged = predictions, predictions.judged
+        self._file = dataset_folder(predictions.document.source.layout.root) / "dismissed.json"
+        self._dismissed = self._stored()
+        progress.report("Looking for wrong labels")
+        self._reliability = learn_reliability(data, self._witnesses(data), judged)
+        steps = np.arange(len(judged)) // _IMAGES_PER_STEP
+        parts = []
+        for step in range(int(steps.max(initial=0)) + 1):
+            progress.report("Looking for wrong labels", step * _IMAGES_PER_STEP, len(judged))
+            parts.append(self._find(data, judged & (steps == step)))
+        self._all = Suspects.joined(*parts)
+        self._hidden = np.zeros((len(KINDS), len(predictions.boxes)), dtype=bool)
+        self._hide(self._all)
+
+    @property
+    def found(self) -> Suspects:
+        return self._all[~self._hidden[self._all.kind, self._all.prediction]]
+
+    @property
+    def dismissed_count(self) -> int:
+        return int(self._hidden[self._all.kind, self._all.prediction].sum())
+
+    def update(self, images: Mask) -> None:
+        predictions = self._predictions
+        fresh = self._find(predictions.document.data, images & predictions.judged)
+        kept = self._all[~images[predictions.boxes.image[self._all.prediction]]]
+        self._all = Suspects.joined(kept, fresh)
+        self._hide(fresh)
+
+    def group(self) -> ProblemGroup:
+        found = self.found
+        images = self._predictions.boxes.image[found.prediction]
+        findings = Findings(images, found.row, np.full(len(found), NONE))
+        return ProblemGroup(SUSPECTED, "warning", findings, lambda at: self._problem(found, at))
+
+    def proposal(self, position: int) -> Proposal:
+        found = self.found
+        way = _WAYS[found.kind[position]]
+        return Proposal(int(found.prediction[position]), way, int(found.row[position]))
+
+    def dismiss(self, position: int) -> None:
+        """Stop listing a suspect, now and whenever these predictions are loaded again."""
+        chosen = self.found[np.array([position])]
+        self._store(self._stored() | set(self._keys(chosen)))
+
+    def restore_dismissed(self) -> None:
+        self._store(self._stored() - set(self._keys(self._all)))
+
+    def _witnesses(self, data: Dataset) -> BoxTable:
+        """A class that the dataset does not label cannot be missing from it."""
+        return self._predictions.only(self._predictions.boxes.label < len(data.classes.entries))
+
+    def _find(self, data: Dataset, images: Mask) -> Suspects:
+        return find_suspects(data, self._witnesses(data), images, self._reliability)
+
+    def _stored(self) -> set[str]:
+        listed = read_record(self._file, DISMISSED_VERSION).get("dismissed")
+        return set(map(str, listed)) if isinstance(listed, list) else set()
+
+    def _store(self, dismissed: set[str]) -> None:
+        write_record(self._file, DISMISSED_VERSION, {"dismissed": sorted(dismissed)})
+        self._dismissed = dismissed
+        self._hidden[:] = False
+        self._hide(self._all)
+
+    def _hide(self, suspects: Suspects) -> None:
+        if self._dismissed:
+            chosen = suspects[np.array([k in self._dismissed for k in self._keys(suspects)], bool)]
+            self._hidden[chosen.kind, chosen.prediction] = True
+
+    def _keys(self, suspects: Suspects) -> Iterable[str]:
+        """Name each by its kind, image and predicted box, which outlast edits of the labels."""
+        predicted, own = self._predictions.boxes, suspects.prediction
+        images, edges = self._predictions.data.images, predicted.edges[own].round().astype("<i8")
+        columns = suspects.kind.tolist(), predicted.image[own].tolist(), edges
+        for kind, image, box in zip(*columns, strict=True):
+            yield f"{KINDS[kind]} {zlib.crc32(box.tobytes()):08x} {images.name(image)}"
+
+    def _problem(self, found: Suspects, position: int) -> Problem:
+        predictions, data = self._predictions, self._predictions.document.data
+        kind, own, row = (int(c[position]) for c in (found.kind, found.prediction, found.row))
+        predicted, seen = predictions.boxes, f"“{predictions.data.label_of(own)}”"
+        scored = predictions.placement.scored
+        witness = "the model" if scored else predictions.name
+        verb = f"sees {seen} at {predicted.score[own]:.2f}" if scored else f"has {seen}"
+        sees = f"{witness} {verb}"
+        if kind == MISSING:
+            x1, y1, x2, y2 = predicted.edges[own].round().astype(int).tolist()
+            message = f"No label where {sees} ({x2 - x1} × {y2 - y1} px at {x1}, {y1})."
+        elif kind == WRONG_CLASS:
+            message = f"Labelled “{data.label_of(row)}”, but {sees}."
+        else:
+            overlap = float(geometry.iou(predicted.edges[own], data.boxes.edges[row]))
+            message = f"The {seen} box overlaps that of {witness} by only {overlap:.0%}."
+        image = int(predicted.image[own])
+        return Problem(
+            KINDS[kind],
+            "warning",
+            message,
+            file=predictions.document.source.label_file(image) if row == NONE else None,
+            image=data.images.name(image),
+            score=round(float(found.score[position]), 6),
+            image_index=image,
+            rows=() if row == NONE else (row,),
+        )

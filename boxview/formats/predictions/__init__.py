@@ -1,0 +1,1 @@
+"""Files of a model's output. They are read beside a dataset, and never patched."""

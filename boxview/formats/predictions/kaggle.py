@@ -1,0 +1,147 @@
+"""Kaggle's submission CSV: a row for each image, with all its boxes in one flat list."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from boxview.formats.coco.records import number
+from boxview.formats.predictions.file import (
+    UNIT,
+    ImageKey,
+    PredictionFile,
+    Variant,
+    Where,
+    keyed_numbers,
+    unreadable,
+)
+from boxview.model import limits
+from boxview.model.arrays import Floats
+from boxview.model.notation import NOTATIONS, Notation
+from boxview.model.progress import Progress
+
+HEADER = ("id", "predictions")
+
+_HEADER_LINES = 30  # a title may stand above the header
+_DELIMITERS = ",;\t|"
+# What Python prints around the numbers of numpy and torch, and the list's own marks.
+_WRAPPING = re.compile(r"(?:np\.|numpy\.)(?:float|int)\d*|tensor|array|[][(),;'\"]")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+
+
+def read_kaggle(
+    path: str, text: str, notation: Notation | None, progress: Progress
+) -> PredictionFile:
+    keys: dict[str, ImageKey] = {}
+    boxes, problems = [np.empty((0, 6))], []
+    for line, name, cell in _rows(path, text):
+        progress.report("Reading predictions")
+        where, found = Where(path, line), boxes[0]
+        if not name:
+            problems.append(where.fault("The row has no id."))
+            continue
+        if (earlier := keys.get(name)) is not None and earlier.where is not None:
+            why = f"The id “{name}” is repeated: line {earlier.where.line} has it too."
+            problems.append(where.fault(why))
+            continue
+        try:
+            found = _boxes(cell)
+        except ValueError as error:
+            problems.append(where._replace(words=f"Id “{name}”").fault(str(error)))
+        keys[name] = ImageKey(name, where=where)
+        boxes.append(found)
+    image_keys, numbers = list(keys.values()), np.concatenate(boxes)
+    image = np.repeat(np.arange(len(keys)), [len(each) for each in boxes[1:]])
+    class_keys, label = keyed_numbers(numbers[:, 0].astype(np.int64))
+    notation = notation or NOTATIONS["yolo"]
+
+    def where_is(row: int) -> Where:
+        key = image_keys[image[row]]
+        place = row - int(image.searchsorted(image[row])) + 1
+        return Where(path, key.where and key.where.line, f"Id “{key}”, box {place}")
+
+    return PredictionFile(
+        path,
+        "Kaggle submission",
+        image_keys,
+        class_keys,
+        image,
+        label,
+        [Variant(notation, notation.to_edges(numbers[:, 2:], UNIT), numbers[:, 1])],
+        where_is,
+        problems,
+        lists_every_image=True,
+        needs_scores=True,
+        any_scale=False,
+    )
+
+
+def _rows(path: str, text: str) -> Iterator[tuple[int, str, str]]:
+    """Yield each row's line, id and list."""
+    lines = io.StringIO(text.rstrip("\x1a"), newline=None).readlines()
+    start, delimiter, header = _header(path, lines)
+    id_at, list_at = (header.index(name) for name in HEADER)
+    csv.field_size_limit(max(csv.field_size_limit(), limits.JSON_VALUE_BYTES))
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    line = start + 1
+    for cells in reader:
+        # A list without quotes falls apart into cells of its own.
+        if cells[list_at:] and "[" in cells[list_at] and "]" not in cells[list_at]:
+            ends = [i for i in range(list_at, len(cells)) if "]" in cells[i]] or [len(cells)]
+            cells[list_at : ends[-1] + 1] = [", ".join(cells[list_at : ends[-1] + 1])]
+        cells = [cell.strip() for cell in cells] + [""] * len(header)
+        comment = cells[0].startswith("#") and not cells[list_at]
+        if any(cells) and not comment and _names(cells[: len(header)]) != header:
+            yield line, cells[id_at], cells[list_at]
+        line = start + reader.line_num + 1
+
+
+def _header(path: str, lines: list[str]) -> tuple[int, str, list[str]]:
+    """Return the number of lines before the first row, the delimiter, and the columns' names."""
+    for index, line in enumerate(lines[:_HEADER_LINES]):
+        for delimiter in _DELIMITERS:
+            names = _names(line.split(delimiter))
+            if set(HEADER) <= set(names):
+                return index + 1, delimiter, names
+    first = next((line for line in lines if line.strip()), "")
+    if bare := re.match(rf'[^[]+?([{_DELIMITERS}]) *"?\[', first):
+        return 0, bare[1], list(HEADER)
+    found = f"it starts with {first.strip()[:60]!r}" if first else "it is empty"
+    raise unreadable(Where(path, 1), f"a submission has the header id,predictions, but {found}")
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip().strip("\"'\ufeff").strip().casefold() for cell in cells]
+
+
+def _boxes(cell: str) -> Floats:
+    """Return rows of class, confidence and four numbers, or raise ValueError."""
+    if cell.count("[") != cell.count("]"):
+        raise ValueError("The list is cut short: its brackets do not close.")
+    if "." not in cell and re.search("[ ;]", cell):
+        cell = _DECIMAL_COMMA.sub(".", cell)
+    tokens = _WRAPPING.sub(" ", cell).split()
+    try:
+        values = np.array(tokens, dtype=np.float64)
+    except ValueError:
+        values = np.array([np.nan])
+    if not (np.abs(values) <= limits.COORDINATE).all():
+        wrong = next((token for token in tokens if number(token) is None), cell)
+        raise ValueError(f"{wrong[:30]!r} is not a number.")
+    if len(values) % 6:
+        raise ValueError(
+            f"The list has {len(values)} numbers, which is no multiple of six "
+            "(class, confidence, cx, cy, w, h)."
+        )
+    boxes = values.reshape(-1, 6)
+    label = boxes[:, 0]
+    if (odd := (label % 1 != 0) | (label < 0) | (label > limits.CLASS_NUMBER)).any():
+        raise ValueError(
+            f"The class {label[odd][0]:g} is not a whole number from 0 to {limits.CLASS_NUMBER:,}. "
+            "Each box is class, confidence, cx, cy, w, h."
+        )
+    return boxes

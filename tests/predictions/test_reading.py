@@ -1,0 +1,247 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import boxview
+from boxview import BoxviewError
+from tests.predictions.scene import (
+    EXPECTED,
+    FOUND,
+    faults,
+    listed,
+    loaded,
+    numbers,
+    results,
+    submission,
+    text_rows,
+)
+from tests.samples import (
+    CLASSES,
+    MAKERS,
+    REAL,
+    SCENES,
+    make_coco,
+    make_voc,
+    make_yolo,
+    needs_real,
+    picture,
+    write,
+)
+
+
+def stem(name):
+    return Path(name).stem
+
+
+@pytest.fixture(scope="module")
+def sets(tmp_path_factory):
+    return {name: make(tmp_path_factory.mktemp(name)) for name, make in MAKERS.items()}
+
+
+@pytest.mark.parametrize("second", [False, True])
+@pytest.mark.parametrize("notation", ["yolo", "coco", "xyxy", "cxcywh", "xyxy-norm", "coco-norm"])
+def test_the_notation_and_the_place_of_the_score_are_found(sets, tmp_path, notation, second):
+    assert listed(loaded(sets["yolo"], text_rows(tmp_path, notation, second))) == EXPECTED
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_rows_name_their_class_by_number_or_name(sets, tmp_path, kind):
+    assert listed(loaded(sets[kind], text_rows(tmp_path / "a"))) == EXPECTED
+    by_name = text_rows(tmp_path / "b", "voc", label=lambda c: CLASSES[c].upper())
+    assert listed(loaded(sets[kind], by_name, notation="voc")) == EXPECTED
+
+
+def test_a_bare_list_goes_by_the_datasets_ids(sets, tmp_path):
+    assert listed(loaded(sets["coco"], results(tmp_path / "r.json"))) == EXPECTED
+    assert listed(loaded(sets["coco"], write(tmp_path / "none.json", " [ ]\n"))) == []
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("kind", MAKERS)
+def test_ultralytics_json_counts_classes_from_0_or_1(sets, tmp_path, kind, first):
+    results(tmp_path / "predictions.json", stem, lambda c: c + first)
+    predictions = loaded(sets[kind], tmp_path)
+    assert listed(predictions) == EXPECTED
+    assert predictions.placement.classes.numbering == str(first)
+
+
+def test_names_outrank_ids(sets, tmp_path):
+    names = ["b1.png", "x/A2.jpg", "C:\\data\\a1.jpg"]
+    ids = {"b1.jpg": 7, "a2.jpg": 10, "a1.jpg": 8}
+    entries = json.loads(results(tmp_path / "r.json", ids.get, lambda c: 30 - 10 * c).read_text())
+    whole = {
+        "images": [{"id": i, "file_name": n} for i, n in zip(ids.values(), names, strict=True)],
+        "categories": [{"id": 30 - 10 * c, "name": name} for c, name in enumerate(CLASSES)],
+        "annotations": entries,
+    }
+    assert listed(loaded(sets["coco"], write(tmp_path / "w.json", json.dumps(whole)))) == EXPECTED
+
+
+def test_files_that_share_ids_or_names_are_told_apart_by_the_labels(tmp_path):
+    scenes = [("train", name, []) for _, name, _ in SCENES] + [("val", *s[1:]) for s in SCENES]
+    yolo, coco = make_yolo(tmp_path / "y", scenes), make_coco(tmp_path / "c", scenes)
+    val = coco / "annotations" / "instances_val.json"
+    whole = json.loads(val.read_text())
+    for entry in whole["images"] + whole["annotations"]:
+        entry["image_id" if "bbox" in entry else "id"] -= len(SCENES)
+    val.write_text(json.dumps(whole))
+    for found in (loaded(yolo, text_rows(tmp_path / "t")), loaded(coco, results(tmp_path / "r"))):
+        assert listed(found) == EXPECTED
+        assert found.placement.covered.tolist() == [False] * 4 + [True] * 4
+
+
+def test_ids_without_names_need_evidence_on_a_dataset_without_ids(sets, tmp_path):
+    place = {"a1.jpg": 1, "a2.jpg": 2, "b1.jpg": 4}
+    assert listed(loaded(sets["yolo"], results(tmp_path / "a", place.get, int))) == EXPECTED
+    wrong = results(tmp_path / "b", {"a1.jpg": 70, "a2.jpg": 71, "b1.jpg": 72}.get)
+    with pytest.raises(BoxviewError, match=r"for 70, 71, 72, but the dataset has a1\.jpg"):
+        loaded(sets["yolo"], wrong)
+
+
+def test_numeric_stems_lose_their_zeros(tmp_path):
+    root = make_yolo(tmp_path / "d", [("val", "000042.jpg", []), ("val", "000001.jpg", [])])
+    found = [("000042.jpg", 0, 0.5, (1, 2, 30, 40))]
+    file = results(tmp_path / "r.json", lambda name: int(stem(name)), int, found)
+    assert listed(loaded(root, file)) == [("000042.jpg", "car", 0.5, (1, 2, 30, 40))]
+
+
+def test_numbering_off_by_one_is_found_told_and_can_be_changed(sets, tmp_path):
+    folder = text_rows(tmp_path, label=lambda c: str(c + 1))
+    predictions = loaded(sets["yolo"], folder)
+    assert listed(predictions) == EXPECTED
+    assert "as counted from 1, not as counted from 0" in predictions.notes()[0]
+    forced = loaded(sets["yolo"], folder, numbering="0", classes=(("2", "tram"), ("3", "")))
+    assert [label for _, label, _, _ in listed(forced)] == ["bus", "tram", "bus", "tram"]
+    assert forced.notes()[0] == "The dataset has no class tram (2 predictions)."
+
+
+def test_one_wrong_class_is_not_taken_for_a_numbering(sets, tmp_path):
+    folder = text_rows(tmp_path, found=[("a1.jpg", 1, 0.9, (100, 100, 300, 220))])
+    assert listed(loaded(sets["yolo"], folder))[0][1] == "bus"
+
+
+def test_the_models_own_list_of_names(sets, tmp_path):
+    folder = text_rows(tmp_path / "p", label=lambda c: str(2 - c))
+    names = write(tmp_path / "model.names", "Person\nbus\ncar\n")
+    assert listed(loaded(sets["voc"], folder, names=str(names))) == EXPECTED
+    assert listed(loaded(sets["voc"], folder, numbering="overlap")) == EXPECTED
+
+
+def test_devkit_files(sets, tmp_path):
+    for label, name in enumerate(CLASSES):
+        rows = [(stem(i), s, *numbers(e, "voc")) for i, c, s, e in FOUND if c == label]
+        text = "".join(" ".join(map(str, row)) + "\r\n" for row in rows)
+        write(tmp_path / "Main" / f"comp4_det_test_{name}.txt", text)
+    assert listed(loaded(sets["voc"], tmp_path)) == EXPECTED
+    write(tmp_path / "Main" / "comp4_det_test_fire_engine.txt", "a1 0.5 1 1 9 9\na1 0.5 1 x 9 9\n")
+    predictions = loaded(sets["voc"], tmp_path)
+    assert ("a1.jpg", "fire_engine", 0.5, (0, 0, 9, 9)) in listed(predictions)
+    assert [fault[:2] for fault in faults(predictions)] == [("error", 2)]
+
+
+SPELLINGS = {
+    "as given": lambda text: text,
+    "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "semicolons": lambda t: t.replace(',"', ';"').replace(",[", ";[").replace("id,", "id;"),
+    "title and gaps": lambda text: "My run\n\n" + text.replace("\n", "\n,\n"),
+    "no header": lambda text: text.partition("\n")[2],
+    "no quotes": lambda text: text.replace('"', ""),
+    "index column": lambda text: "".join(f",{line}\n" for line in text.splitlines()),
+    "numpy": lambda text: text.replace("0.9,", "np.float32(0.9),"),
+    "file names": lambda text: text.replace("a1,", "a1.jpg,").replace("a10,[]", "a10,"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_kaggle_submissions(sets, tmp_path, spelling):
+    predictions = loaded(sets["yolo"], write(tmp_path / "s.csv", SPELLINGS[spelling](submission())))
+    assert (listed(predictions), faults(predictions)) == (EXPECTED, [])
+
+
+def test_kaggle_faults_are_reported_by_row(sets, tmp_path):
+    text = (
+        'id,predictions\na1,"[0, 0.5, 0.5, 0.5, 0.2, 0.2, 0, 1.5, 0.5, 0.5, 0.2, 0.2]"\n'
+        'a2,"[0, 0.5, 0.5]"\nzz,[]\na1,[]\nb1,"[0, nan, 0.5, 0.5, 0.2, 0.2]"\n'
+    )
+    predictions = loaded(sets["yolo"], write(tmp_path / "s.csv", text))
+    assert len(listed(predictions)) == 1
+    wanted = [
+        ("error", 2, "box 2: The score 1.5 is outside 0 to 1"),
+        ("error", 3, "3 numbers, which is no multiple of six"),
+        ("error", 5, "“a1” is repeated: line 2"),
+        ("error", 6, "'nan' is not a number"),
+        ("warning", None, "no row for 1 image: a10.jpg"),
+        ("warning", 4, "Unknown image “zz”"),
+    ]
+    for found, (severity, line, words) in zip(faults(predictions), wanted, strict=True):
+        assert found[:2] == (severity, line) and words in found[2]
+
+
+def test_bad_entries_and_rows_are_named(sets, tmp_path):
+    file = results(tmp_path / "r.json")
+    text = file.read_text().replace('"score": 0.8,', "").replace("[40.0, ", "[")
+    file.write_text(text.replace("0.6,", '"0.6",').replace("0.25,", "-2,"))
+    predictions = loaded(sets["coco"], file)
+    assert [score for _, _, score, _ in listed(predictions)] == [0.9, 0.6, 0.55]
+    assert [(line, text[:22]) for _, line, text in faults(predictions)] == [
+        (3, "Entry 2: The predictio"),
+        (4, 'Entry 3: "bbox" is [60'),
+        (7, "Entry 6: The score -2 "),
+    ]
+    folder = text_rows(tmp_path / "rows")
+    write(folder / "a10.txt", "0 0.5 0.5 0.1 0.1\n0 0.5 oops 0.1 0.1 0.5\n")
+    assert [fault[1] for fault in faults(loaded(sets["yolo"], folder))] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("r.json", '[\n{"image_id": 1,\n', r"r\.json:3: it is not valid JSON \(the file ends"),
+        ("r.json", '{"boxes": []}', 'has no "annotations"'),
+        ("r.json", "", "not valid JSON"),
+        ("s.csv", "image,boxes\n1,2\n", "header id,predictions, but it starts with 'image,boxes'"),
+        ("s.csv", b"\0\1\2\0\0\3\0\0", "binary"),
+        ("notes.txt", "hello", "named after no image"),
+    ],
+)
+def test_unusable_files_are_refused(sets, tmp_path, name, content, words):
+    with pytest.raises(BoxviewError, match=words):
+        loaded(sets["yolo"], write(tmp_path / name, content))
+
+
+def test_percentages_are_scores_too(sets, tmp_path):
+    found = [(name, label, round(100 * score), edges) for name, label, score, edges in FOUND]
+    for path in (results(tmp_path / "r.json", found=found), text_rows(tmp_path / "t", found=found)):
+        assert listed(loaded(sets["coco"], path)) == EXPECTED
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_a_second_set_of_labels(sets, kind):
+    predictions = loaded(sets["voc"], sets[kind])
+    labels = [(name, CLASSES[c], 1, edges) for _, name, boxes in SCENES for c, edges in boxes]
+    assert listed(predictions) == labels and not predictions.placement.scored
+
+
+def test_a_file_for_resized_images_is_scaled(sets, tmp_path):
+    smaller = make_voc(tmp_path, [("val", "a1.jpg", [(0, (10, 10, 20, 30))])])
+    xml = smaller / "Annotations" / "a1.xml"
+    xml.write_text(xml.read_text().replace("640", "320").replace("480", "240"))
+    picture(smaller / "JPEGImages" / "a1.jpg", (320, 240))
+    assert listed(loaded(sets["yolo"], smaller)) == [("a1.jpg", "car", 1, (20, 20, 40, 60))]
+
+
+@needs_real
+def test_the_same_real_detections_in_four_notations():
+    root = REAL / "voc100-many-formats"
+    document = boxview.open_dataset(root / "gts" / "yolo_format", images=root / "images")
+
+    def rough(path, **options):
+        found = listed(loaded(document, root / "dets" / path, **options))
+        return sorted((n, c, round(s, 4), *map(round, edges)) for n, c, s, edges in found)
+
+    expected = rough("coco_format/coco_dets.json")
+    for folder in ("abs_xywh", "abs_xyx2y2", "rel_xywh"):
+        assert rough(folder, names=str(root / "voc.names")) == expected
+    assert loaded(document, root / "dets" / "abs_xywh").placement.classes.doubtful
