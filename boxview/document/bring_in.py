@@ -52,8 +52,8 @@ def plan_incoming(document: Document, other: Document, progress: Progress) -> In
         absent = np.unique(theirs.boxes.image[rows[left]]).tolist()
         names = some_of([stem_of(theirs.images.name(image)) for image in absent])
         notes.append(
-            f"Left out: {counted(int(left.sum()), 'box')} with no image here that is theirs "
-            f"alone and can be edited ({names})."
+            f"Left out: {counted(int(left.sum()), 'box')} of images that are absent here, "
+            f"ambiguous or not editable ({names})."
         )
     rows = rows[target[theirs.boxes.image[rows]] >= 0]
     images = target[theirs.boxes.image[rows]]

@@ -176,3 +176,13 @@ def test_labels_are_brought_in_as_one_undo_step(launch, tmp_path, ours, theirs):
         assert saved["a1.jpg"] == boxes and len(saved["b1.jpg"]) == 3
         user.keys("Ctrl+Z", "Ctrl+S")
         assert tree(tmp_path / "set") == before
+
+
+def test_a_large_dataset_is_tried_on_its_first_images(launch, tmp_path, monkeypatch):
+    user = launch(make_yolo(tmp_path))
+    monkeypatch.setattr("boxview.document.loading._PREVIEW_ABOVE", 3)
+    monkeypatch.setattr("boxview.document.loading._PREVIEW_IMAGES", 2)
+    user.keys("Ctrl+I")
+    assert "3 boxes in the first 2 images" in looked(user).summary.text()
+    user.push("Open")
+    assert len(user.state.data.images) == 4

@@ -38,16 +38,20 @@ class ShapeLayer:
                 continue
             colour = state.colour_of(int(boxes.label[row]))
             painter.setOpacity(1 if matching else 0.3)
-            painter.setPen(QPen(faded(colour, 0.65), 0))
-            painter.setBrush(faded(colour, 0.1))
             for polygon in shape.polygons:
-                points = view.to_screen(polygon).tolist()
-                painter.drawPolygon(QPolygonF([QPointF(x, y) for x, y in points]))
+                outline = QPolygonF([QPointF(x, y) for x, y in view.to_screen(polygon).tolist()])
+                # A shadow keeps a thin line visible on a picture of its own colour.
+                painter.setPen(QPen(faded("black", 0.5), 0))
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.drawPolygon(outline.translated(1, 1))
+                painter.setPen(QPen(faded(colour, 0.9), 0))
+                painter.setBrush(faded(colour, 0.16))
+                painter.drawPolygon(outline)
             if shape.keypoints is not None:
-                painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(faded(colour, 0.85))
+                painter.setPen(QPen(faded("black", 0.7), 0))
+                painter.setBrush(colour)
                 for x, y in view.to_screen(shape.keypoints[shape.keypoints[:, 2] > 0, :2]).tolist():
-                    painter.drawEllipse(QPointF(x, y), 2.5, 2.5)
+                    painter.drawEllipse(QPointF(x, y), 3, 3)
 
     def _forget(self) -> None:
         self._shapes.clear()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from boxview.ui.state import State
@@ -15,6 +15,8 @@ from boxview.ui.widgets.rows import Mark, Row, RowList
 
 class ClassPicker(QFrame):
     """Calls back with a class's id, or with the name of a class that does not exist yet."""
+
+    closed = Signal()
 
     def __init__(
         self, parent: QWidget, state: State, position: QPoint, then: Callable[[int | str], object]
@@ -41,6 +43,9 @@ class ClassPicker(QFrame):
         )
         self.show()
         self._field.setFocus()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.closed.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         current = self._list.currentIndex().row()

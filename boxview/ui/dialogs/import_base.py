@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QTextEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QTextEdit, QWidget
 
 from boxview.document.trial import Trial
 from boxview.formats.base import AmbiguousDataset, Choice
@@ -40,6 +40,7 @@ class Finding:
     trial: Trial
     summary: str
     warnings: list[str]
+    reasons: list[str]
     data: Dataset  # whose images are shown
     images: Ints  # in the order to show them
     outlines: Callable[[int], list[Outline]]
@@ -179,7 +180,7 @@ class ImportBase(Dialog):
         self.form.show_found(finding.trial)
         self.summary.setText(finding.summary)
         set_look(self.summary, "strong")
-        self._report(finding.warnings, finding.trial.reasons, theme.current().warning)
+        self._report(finding.warnings, finding.reasons, theme.current().warning)
         self.preview.setEnabled(True)
         self.preview.show_samples(samples, "There is no image to show.")
         self._more.setEnabled(len(finding.images) > SHOWN)
@@ -231,7 +232,7 @@ class ImportBase(Dialog):
         self.choices.setFixedHeight(self.choices.rowHeight(0) * shown + 2)
         for widget in (self._question, self.choices):
             widget.setVisible(bool(choices))
-        if choices:
+        if choices and not isinstance(self.focusWidget(), QLineEdit):
             self.choices.setFocus()
 
     def _describe_choice(self, index: int) -> Row:

@@ -24,6 +24,10 @@ from boxview.ui.tasks import Tasks
 from boxview.ui.widgets.controls import ElidedLabel, button, combo
 from boxview.ui.wording import options_named
 
+_MATCHING = (
+    "Images are matched by name, and classes by name or else by number. "
+    "Boxes that are here already are dotted in the preview."
+)
 _WAYS = (
     ("add", "Add them to the boxes that are here"),
     ("replace", "Replace the boxes of the images they label"),
@@ -57,6 +61,7 @@ class OpenPanel(ImportBase):
                 trial,
                 f"{trial.document.source.reading.description}: {trial.summary}",
                 trial.warnings,
+                trial.reasons,
                 data,
                 telling_images(data, data.boxes_per_image()),
                 lambda image: outlines_of(data, data.boxes.rows_of(image).tolist()),
@@ -123,6 +128,7 @@ class BringInPanel(ImportBase):
                 trial,
                 "Choose the notation of the rows first" if doubtful else summary,
                 warnings,
+                [_MATCHING, *other.source.reading.reasons],
                 data,
                 telling_images(data, np.bincount(shown, minlength=len(data.images))),
                 partial(_outcome, data, incoming, replace),

@@ -16,7 +16,7 @@ from boxview.ui.actions import Action
 from boxview.ui.canvas import geometry
 from boxview.ui.dialogs.class_picker import ClassPicker
 from boxview.ui.panels.classes import DIGIT_KEYS
-from boxview.ui.state import IMAGE_VIEW
+from boxview.ui.state import IMAGE_VIEW, NO_ROWS, Drag
 from boxview.ui.window import MainWindow
 
 _Reshape = Callable[[Floats, tuple[int, int], geometry.Size], Floats]
@@ -161,7 +161,10 @@ class Editing(QObject):
 
         self._mouse.set_drawing(False)
         if self._state.active_class is None:
-            ClassPicker(self._window, self._state, self._window.canvas.global_corner(edges), add)
+            corner = self._window.canvas.global_corner(edges)
+            self._state.set_drag(Drag(NO_ROWS, edges[None]))  # in sight while it is being named
+            picker = ClassPicker(self._window, self._state, corner, add)
+            picker.closed.connect(partial(self._state.set_drag, None))
         else:
             add(self._state.active_class)
 
