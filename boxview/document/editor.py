@@ -87,10 +87,20 @@ class Editor:
         for edit in step.edits:
             self.data.boxes.assign(edit.rows, edit.after)
         self.data.classes = step.classes_after
+        for do, _ in step.effects:
+            do()
         self.history.done.append(step)
         return self.announce("redo", step.rows(), step.changes_classes())
 
+    def perform(self, text: str, do: Callable[[], object], undo: Callable[[], object]) -> None:
+        """Give something that changes no data its place in the history."""
+        with self.step(text) as step:
+            do()
+            step.effects.append((do, undo))
+
     def _rewind(self, step: Step) -> None:
+        for _, undo in reversed(step.effects):
+            undo()
         for edit in reversed(step.edits):
             self.data.boxes.assign(edit.rows, edit.before)
         self.data.classes = step.classes_before

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +26,8 @@ class Step:
     classes_after: ClassTable
     edits: list[BoxEdit] = field(default_factory=list)
     merge_key: object = None
+    # How to do and undo what lies outside the dataset, such as a class's colour.
+    effects: list[tuple[Callable[[], object], Callable[[], object]]] = field(default_factory=list)
 
     def rows(self) -> Ints:
         if len(self.edits) == 1:
@@ -36,7 +38,7 @@ class Step:
         return self.classes_before != self.classes_after
 
     def is_empty(self) -> bool:
-        return not self.edits and not self.changes_classes()
+        return not self.edits and not self.effects and not self.changes_classes()
 
 
 class History:

@@ -4,6 +4,7 @@ from boxview.ui.features import (
     appearance,
     autosave,
     changes,
+    classes,
     clipboard,
     crash_recovery,
     editing,
@@ -18,7 +19,9 @@ from boxview.ui.features import (
     outside_changes,
     past_saves,
     problems,
+    review,
     side_panels,
+    statistics,
 )
 from boxview.ui.window import Feature
 
@@ -31,9 +34,12 @@ FEATURES: tuple[Feature, ...] = (
     navigation.Navigation,
     image_view.ImageView,
     grids.Grids,
+    statistics.StatisticsView,
     filtering.Filtering,
     side_panels.SidePanels,
     problems.ProblemList,
+    classes.Classes,
+    review.Reviewing,
     changes.Changes,
     crash_recovery.CrashRecovery,
     outside_changes.OutsideWatch,

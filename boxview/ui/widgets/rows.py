@@ -94,6 +94,7 @@ class RowList(QTableView):
         super().__init__()
         self.empty_text = empty_text
         self.opens_on_click = False
+        self.passes_enter = False  # to a dialog's default button
         self._rows = _Model(self, describe)
         self.setAccessibleName(name)
         self.setModel(self._rows)
@@ -152,6 +153,7 @@ class RowList(QTableView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         before = self.currentIndex().row()
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and before >= 0:
+            event.setAccepted(not self.passes_enter)
             self.opened.emit(before)
             return
         super().keyPressEvent(event)
