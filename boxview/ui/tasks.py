@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -14,6 +18,8 @@ from boxview.model.errors import BoxviewError, Cancelled
 from boxview.model.progress import Progress
 
 Result = TypeVar("Result")
+
+_HEAVY_SECONDS = 0.1
 
 
 class Task:
@@ -69,6 +75,8 @@ class Tasks(QObject):
                 outcome = partial(failed or self._report, error)
             except Exception as error:  # a fault of ours must not take the user's work with it
                 outcome = partial(failed or self._report, BoxviewError(log_exception(error)))
+            if time.thread_time() > _HEAVY_SECONDS:
+                _return_freed_memory()
             self.post(partial(self._finish, task, outcome))
 
         self.running[task] = threading.Thread(target=run, name=f"boxview: {title}")
@@ -102,3 +110,10 @@ class Tasks(QObject):
     def _report(self, error: BoxviewError) -> None:
         if not isinstance(error, Cancelled):
             self.failed.emit(str(error))
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a thread has freed, which after a large load is over 100 MB."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # other C libraries
+            ctypes.CDLL(None).malloc_trim(0)

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.benchmarks import commands, generate
+from tests.benchmarks import commands, generate, window
 
 PARTS = {
     "info": commands.info,
@@ -18,6 +18,9 @@ PARTS = {
     "eval": commands.evaluate,
     "save": commands.save,
     "growth": commands.growth,
+    "launch": window.launch,
+    "opening": window.opening,
+    "working": window.working,
     "slow-peers": commands.slow_peers,
 }
 

@@ -84,12 +84,18 @@ def _boxes(random, sizes):
     return np.hstack([random.random(sizes.shape) * (sizes - extent - 1), extent]).round(2)
 
 
+def _noise(size):
+    shape = size[1] // 16, size[0] // 16, 3
+    return Image.fromarray(
+        np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    ).resize(size)
+
+
 def _write_images(scenes, folder):
     """Hard links keep the set small. boxview reads every one as a file of its own."""
     folder.mkdir(parents=True)
     for size in SIZES:
-        noise = np.random.default_rng(0).integers(256, size=(*size[::-1] // 16, 3), dtype=np.uint8)
-        Image.fromarray(noise).resize(size.tolist()).save(jpeg := io.BytesIO(), "JPEG", quality=85)
+        _noise(size.tolist()).save(jpeg := io.BytesIO(), "JPEG", quality=85)
         for count, index in enumerate(np.flatnonzero((scenes.sizes == size).all(axis=1)).tolist()):
             path = folder / f"{_stem(index)}.jpg"
             if count % _LINKS_PER_FILE == 0:
@@ -190,3 +196,27 @@ def _write_predictions(scenes, path, per_image=100):
     rows = zip(*(c[image.argsort(kind="stable")].tolist() for c in columns), strict=True)
     keys = ("image_id", "category_id", "bbox", "score")
     path.write_bytes(msgspec.json.encode([dict(zip(keys, row, strict=True)) for row in rows]))
+
+
+def crowded(folder):
+    """Make a YOLO dataset of two images: one with 10,000 boxes, one with 2,000."""
+    folder.mkdir(exist_ok=True)
+    random = np.random.default_rng(3)
+    for stem, count in (("a", 10_000), ("b", 2000)):
+        _noise((1920, 1080)).save(folder / f"{stem}.jpg")
+        centres, sizes = (
+            random.uniform(0.05, 0.95, (count, 2)),
+            random.uniform(0.01, 0.04, (count, 2)),
+        )
+        rows = np.column_stack([random.integers(10, size=count), centres, sizes])
+        np.savetxt(folder / f"{stem}.txt", rows, "%d" + " %.6f" * 4)
+    return folder
+
+
+def huge_image(folder):
+    """Make a YOLO dataset of one image of 100 megapixels."""
+    if not (folder / "a.txt").exists():
+        folder.mkdir(exist_ok=True)
+        _noise((12_500, 8000)).save(folder / "a.jpg")
+        (folder / "a.txt").write_text("0 0.5 0.5 0.1 0.1\n")
+    return folder

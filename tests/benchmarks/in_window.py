@@ -1,0 +1,196 @@
+"""One scenario in the real window: python -m tests.benchmarks.in_window NAME PATH [PATH].
+
+It prints its figures as JSON, in milliseconds unless the name says otherwise.
+"""
+
+import json
+import statistics
+import sys
+import time
+
+import numpy as np
+import psutil
+from PySide6.QtCore import QEventLoop, QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QDialog
+
+from boxview.ui import app
+from boxview.ui.features import FEATURES
+from boxview.ui.settings import Settings
+from boxview.ui.window import MainWindow
+
+LEFT, MIDDLE = Qt.MouseButton.LeftButton, Qt.MouseButton.MiddleButton
+
+
+class Driver:
+    def __init__(self):
+        app.start_qt(sys.exit)
+        self.window = MainWindow(FEATURES, Settings(persistent=False))
+        self.state = self.window.state
+        self.window.resize(1366, 740)
+        self.window.show()
+        self.window.activateWindow()
+        self.longest_freeze(lambda: None)
+
+    def longest_freeze(self, act, until=lambda: True):
+        """Act, and return the longest time without an event turn until all work has ended."""
+        loop, beats, idle = QEventLoop(), [], []
+
+        def beat():
+            beats.append(time.perf_counter())
+            if len(beats) == 1:
+                act()
+            elif self.window.tasks.running or self.window.pictures.busy or not until():
+                idle.clear()
+            elif idle.append(1) or len(idle) > 20:
+                loop.quit()
+
+        timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer, timeout=beat)
+        timer.start()
+        loop.exec()
+        timer.stop()
+        return 1000 * np.diff(beats).max()
+
+    def open(self, path):
+        freeze = self.longest_freeze(lambda: self.window.opener.open(path))
+        assert self.state.document is not None, self.window.notices.texts
+        return freeze
+
+    def frame(self, act):
+        """Return how long an act takes, with all the painting that it sets off."""
+        started = time.perf_counter()
+        act()
+        for _ in range(2):
+            QApplication.processEvents()
+        return 1000 * (time.perf_counter() - started)
+
+    def frames(self, act, count=60, pause=0.016):
+        """Return the median of acts that come at a person's pace."""
+        times = []
+        for step in range(count):
+            times.append(self.frame(lambda step=step: act(step)))
+            loop = QEventLoop()
+            QTimer.singleShot(int(1000 * pause), loop.quit)
+            loop.exec()
+        return statistics.median(times)
+
+    def key(self, text):
+        combination = QKeySequence(text)[0]
+        target = QApplication.focusWidget() or self.window
+        QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
+
+    def on_canvas(self, point):
+        canvas = self.window.canvas
+        position = QPointF(*canvas.view.to_screen(np.array(point, dtype=float))).toPoint()
+        return canvas.mapTo(self.window, position)
+
+    def dragging(self, start, button):
+        handle = self.window.windowHandle()
+        QTest.mouseMove(handle, start)
+        QTest.mousePress(handle, button, pos=start)
+        median = self.frames(lambda step: QTest.mouseMove(handle, start + QPoint(8 + step, step)))
+        QTest.mouseRelease(handle, button, pos=start + QPoint(70, 60))
+        return median
+
+
+def loading(driver, path):
+    started, shown = time.perf_counter(), []
+    driver.window.pictures.changed.connect(lambda: shown.append(time.perf_counter()))
+    driver.window.opener.opened.connect(lambda: shown.insert(0, -time.perf_counter()))
+    return {
+        "freeze": driver.open(path),
+        "first image": 1000 * (min(each for each in shown if each > 0) - started),
+        "whole": 1000 * (-shown[0] - started),
+        "MB": psutil.Process().memory_info().rss / 1e6,
+    }
+
+
+def working(driver, path):
+    window, state = driver.window, driver.state
+    driver.open(path)
+    figures = {"next image": driver.frames(lambda _: driver.key("D"), pause=0.15, count=20)}
+    assert state.image >= 20
+    queries = ("class:class_03 size<32", "boxes>20", "name:*77*", "has:problem", "")
+    times = [driver.frame(lambda q=query: window.inspector.set_query(q)) for query in queries]
+    figures["filter"] = max(times)
+    state.go_to(int(state.data.boxes.image[5000]), [5000])
+    figures["edit"] = driver.frames(lambda _: driver.key("Right"), count=20)
+    assert state.document.modified
+    figures["save freeze"] = driver.longest_freeze(lambda: driver.key("Ctrl+S"))
+    assert not state.document.modified
+    for view in ("Gallery", "Crops"):
+        figures[f"{view} freeze"] = driver.longest_freeze(lambda view=view: state.show_view(view))
+        area = window.workspace.views.currentWidget().findChild(QAbstractScrollArea)
+        bar = area.verticalScrollBar()
+        figures[view] = driver.frames(lambda _, bar=bar: bar.setValue(bar.value() + 40), count=120)
+        assert bar.value() > 0
+    state.show_view("Image")
+    rows = np.flatnonzero(state.data.boxes.label != 1)[::7][:100_000]
+    state.select(rows)
+    driver.longest_freeze(lambda: None)
+    figures["relabel"] = driver.frame(lambda: driver.key("2"))
+    assert (state.data.boxes.label[rows] == 1).all()
+    driver.longest_freeze(lambda: None)
+    figures["undo"] = driver.frame(lambda: driver.key("Ctrl+Z"))
+    assert (state.data.boxes.label[rows] != 1).all()
+    return figures
+
+
+def checking(driver, path):
+    driver.open(path)
+    return {"freeze": driver.longest_freeze(driver.window.action_table["check_pixels"].trigger)}
+
+
+def exporting(driver, path, destination):
+    driver.open(path)
+    window = driver.window
+
+    def panel():
+        return next(each for each in window.findChildren(QDialog) if each.isVisible())
+
+    def choose():
+        panel().form.media.setCurrentIndex(panel().form.media.findData("none"))
+        panel().destination.setText(destination)
+
+    def ready():
+        return panel().report.isEnabled()
+
+    freezes = [
+        driver.longest_freeze(window.action_table["export"].trigger, ready),
+        driver.longest_freeze(choose, ready),
+        driver.longest_freeze(
+            lambda: QTest.keyClick(panel(), Qt.Key.Key_Return),
+            lambda: "export" in window.notices.texts,
+        ),
+    ]
+    return {"freeze": max(freezes)}
+
+
+def crowded(driver, path):
+    """The dataset's first image has 10,000 boxes and its second 2,000."""
+    driver.open(path)
+    edges = driver.state.data.boxes.edges[5050]
+    figures = {"drag": driver.dragging(driver.on_canvas((edges[:2] + edges[2:]) / 2), LEFT)}
+    assert driver.state.document.modified
+    driver.longest_freeze(lambda: driver.key("D"))
+    view = driver.window.canvas.view
+    before = view.offset.copy()
+    figures["pan"] = driver.dragging(driver.on_canvas(view.image_size / 2), MIDDLE)
+    assert (view.offset != before).all()
+    return figures
+
+
+def huge(driver, path):
+    figures, started = loading(driver, path), time.perf_counter()
+    assert driver.window.pictures.current().reduced
+    freeze = driver.longest_freeze(lambda: driver.key("Ctrl+0"))
+    assert not driver.window.pictures.current().reduced
+    detail = 1000 * (time.perf_counter() - started)
+    return {**figures, "freeze": max(figures["freeze"], freeze), "detail": detail}
+
+
+if __name__ == "__main__":
+    running = Driver()
+    print(json.dumps(globals()[sys.argv[1]](running, *sys.argv[2:])))
+    running.window.shut_down()

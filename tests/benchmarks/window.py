@@ -1,0 +1,107 @@
+"""The window's speed. Without a display it is drawn off screen, which leaves out only the copy."""
+
+import json
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+from functools import partial
+
+from tests.benchmarks import generate
+from tests.benchmarks.commands import TITLES
+from tests.benchmarks.measure import in_turns, ratio_row, row, run, table, verdict
+
+_FRAME = 16.7
+_BARE_WINDOW = """
+import os
+from PySide6.QtWidgets import QApplication, QMainWindow
+class Window(QMainWindow):
+    def paintEvent(self, event):
+        os._exit(0)
+app, window = QApplication([]), Window()
+window.resize(1366, 740)
+window.show()
+app.exec()
+"""
+_FIRST_PICTURE = """
+import os, sys
+from boxview.cli.main import main
+from boxview.ui.canvas import canvas
+paint = canvas.paint_picture
+canvas.paint_picture = lambda *arguments: (paint(*arguments), os._exit(0))
+main(sys.argv[1:])
+"""
+
+
+def _scenario(bench, name, *paths, rounds=3):
+    """Return the median of each figure, with nothing cached by boxview."""
+    runs = []
+    for _ in range(rounds):
+        shutil.rmtree(bench.home, ignore_errors=True)
+        given = [path() if callable(path) else path for path in paths]
+        runs.append(json.loads(run("-m", "tests.benchmarks.in_window", name, *given).output))
+    return {key: statistics.median(each[key] for each in runs) for key in runs[0]}
+
+
+def _figure(work, value, most, unit="ms"):
+    row(work, f"{value:,.0f} {unit}", verdict(value, most, unit))
+
+
+def _use_any_display():
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+
+def launch(bench):
+    _use_any_display()
+    ours, bare = in_turns(
+        partial(run, "-c", _FIRST_PICTURE, "--demo", TMPDIR=bench.scratch),
+        partial(run, "-c", _BARE_WINDOW),
+        rounds=9,
+    )
+    table("Work", "boxview", "Bare PySide6 window", "Ratio", "Target")
+    ratio_row("Launch to first picture", ours.seconds, bare.seconds, 3)
+
+
+def opening(bench):
+    _use_any_display()
+    table("Opening", "First image", "Whole dataset", "Longest freeze", "Memory once open")
+    for name, title in TITLES.items():
+        got = _scenario(bench, "loading", bench.large / name)
+        times = (f"{got[key] / 1000:.1f} s" for key in ("first image", "whole"))
+        freeze = f"{got['freeze']:.0f} ms ({verdict(got['freeze'], 100, 'ms')})"
+        row(title, *times, freeze, f"{got['MB']:.0f} MB ({verdict(got['MB'], 400, 'MB')})")
+
+
+def working(bench):
+    _use_any_display()
+    table("In the window", "Time", "Target")
+    got = _scenario(bench, "crowded", generate.crowded(bench.scratch / "crowded"))
+    _figure("Dragging among 10,000 boxes, each frame", got["drag"], _FRAME)
+    _figure("Panning 2,000 boxes, each frame", got["pan"], _FRAME)
+    got = _scenario(bench, "working", bench.editable_coco)
+    for work, key, most in (
+        ("Next image", "next image", _FRAME),
+        ("Scrolling Gallery, each frame", "Gallery", _FRAME),
+        ("Scrolling Crops, each frame", "Crops", _FRAME),
+        ("Filtering, slowest of five queries", "filter", 50),
+        ("An edit reaching every panel", "edit", 50),
+        ("Relabelling 100,000 boxes", "relabel", 500),
+        ("Undoing that", "undo", 500),
+        ("Longest freeze: opening Crops", "Crops freeze", 100),
+        ("Longest freeze: saving", "save freeze", 100),
+    ):
+        _figure(work, got[key], most)
+    fresh_folder = partial(tempfile.mkdtemp, dir=bench.scratch)
+    scored = bench.scored / "coco"
+    for work, *scenario in (
+        ("checking every picture", "checking", bench.large / "coco"),
+        ("exporting COCO to YOLO", "exporting", bench.large / "coco", fresh_folder),
+        ("loading and scoring 500,000 predictions", "scoring", scored, scored / "predictions.json"),
+    ):
+        _figure(f"Longest freeze: {work}", _scenario(bench, *scenario, rounds=1)["freeze"], 100)
+    got = _scenario(bench, "huge", generate.huge_image(bench.folder / "huge"))
+    row("100 megapixels: preview", f"{got['first image']:,.0f} ms", "")
+    row("100 megapixels: full detail after zooming", f"{got['detail']:,.0f} ms", "")
+    _figure("100 megapixels: longest freeze", got["freeze"], 100)
