@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,9 +17,10 @@ from boxview.document.export import plan_export
 from boxview.document.items import Annotation, Image, Images, annotation_at
 from boxview.document.storage import Storage
 from boxview.formats.base import Capabilities, Source
-from boxview.formats.options import Options
+from boxview.formats.options import Options, path_text
 from boxview.formats.output import ExportOptions
 from boxview.formats.registry import FORMATS
+from boxview.model import limits
 from boxview.model.attributes import FLAGS
 from boxview.model.box import Box
 from boxview.model.errors import BoxviewError, some_of
@@ -169,21 +171,32 @@ class Document:
         force: bool = False,
     ) -> list[str]:
         """Write a fresh dataset, unsaved edits included. Return what it could not carry."""
+        try:
+            splits = [splits] if isinstance(splits, str) else splits
+            chosen = None if splits is None else tuple(map(str, splits))
+            shares = None if resplit is None else tuple((k, float(v)) for k, v in resplit.items())
+            seed = operator.index(seed)
+        except (AttributeError, TypeError, ValueError):
+            raise BoxviewError(
+                'Give splits as ["train"], resplit as {"train": 0.8, "val": 0.2}, and seed as a '
+                "whole number."
+            ) from None
         options = ExportOptions(
             format,
             media,
             layout,
-            None if splits is None else (splits,) if isinstance(splits, str) else tuple(splits),
-            None if resplit is None else tuple(resplit.items()),
+            chosen,
+            shares,
             seed,
             notation,
             class_names,
             polygons,
             force,
         )
+        folder = path_text(dest, "destination")
         plan = plan_export(self.data, self.storage, options)
-        plan.write(os.fspath(dest))
-        return [str(loss) for loss in (*plan.losses, *plan.leftovers(os.fspath(dest)))]
+        plan.write(folder)
+        return [str(loss) for loss in (*plan.losses, *plan.leftovers(folder))]
 
     def _row(self, annotation: Annotation) -> int:
         if not isinstance(annotation, Annotation) or annotation.image._data is not self.data:
@@ -196,6 +209,8 @@ class Document:
 
     def _checked(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         """Refuse what a save would have to drop."""
+        if not isinstance(attributes, Mapping):
+            raise BoxviewError('Give attributes as a dict, such as {"difficult": True}.')
         if self.format is not None and not self.capabilities.attributes:
             if kept := [name for name, value in attributes.items() if value]:
                 raise BoxviewError(
@@ -204,7 +219,9 @@ class Document:
                 )
             return {}
         try:
-            values: dict[str, Any] = json.loads(json.dumps(dict(attributes), allow_nan=False))
+            given = attributes.items()
+            plain = {k: v.tolist() if isinstance(v, np.generic) else v for k, v in given}
+            values: dict[str, Any] = json.loads(json.dumps(plain, allow_nan=False))
         except (TypeError, ValueError) as error:
             raise BoxviewError(f"Attributes must be plain JSON values: {error}.") from error
         return {k: bool(v) if k in FLAGS and v is not None else v for k, v in values.items()}
@@ -217,4 +234,7 @@ class Document:
 def _edges(box: Box) -> tuple[float, float, float, float]:
     if not isinstance(box, Box):
         raise BoxviewError(f"{box!r} is not a Box. Make one with Box.from_coords.")
-    return box.x1, box.y1, box.x2, box.y2
+    edges = box.x1, box.y1, box.x2, box.y2
+    if max(map(abs, edges)) > limits.COORDINATE / 4:
+        raise BoxviewError(f"{box!r} is far too large to be read again. Give pixel edges.")
+    return edges

@@ -11,7 +11,7 @@ from boxview.document.document import Document, Request
 from boxview.files import transaction
 from boxview.formats import registry
 from boxview.formats.base import Layout, Source
-from boxview.formats.options import Options
+from boxview.formats.options import Options, path_text
 from boxview.model.errors import BoxviewError, cause
 from boxview.model.progress import Progress
 
@@ -49,7 +49,7 @@ def open_dataset(
         exif=exif,
         split=split,
     )
-    return load(os.fspath(path), options)
+    return load(path_text(path, "dataset"), options)
 
 
 def load(

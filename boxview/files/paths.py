@@ -8,6 +8,8 @@ import sys
 from collections.abc import Sequence
 from itertools import count
 
+from boxview.model.splits import folded
+
 _SEPARATORS = re.compile(r"[\\/]+")
 _PLAIN_NAME = re.compile(r"\w[\w .-]*")
 _DRIVE = re.compile(r"[A-Za-z]:")
@@ -66,7 +68,7 @@ def descend(folder: str, parts: list[str]) -> str | None:
         step = os.path.normpath(os.path.join(folder, part))
         if not os.path.exists(step):
             try:
-                names = [name for name in os.listdir(folder) if name.casefold() == part.casefold()]
+                names = [name for name in os.listdir(folder) if folded(name) == folded(part)]
             except (OSError, ValueError):
                 return None
             if not names:

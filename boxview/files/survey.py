@@ -19,13 +19,15 @@ _KINDS = {
     **{extension: extension for extension in ("txt", "xml", "json", "yaml", "data", "names")},
     "yml": "yaml",
     "labels": "names",
+    "zip": "zip",
+    **dict.fromkeys(("csv", "jsonl", "ndjson", "arrow", "parquet", "tfrecord"), "table"),
 }
 _ENTRIES_AT_ONCE = 1000
 _SKIPPED_FOLDERS = frozenset(("__macosx", "__pycache__", "node_modules", "site-packages", "@eadir"))
 
 
 def kind_of(name: str) -> str | None:
-    """Return image, txt, xml, json, yaml, data or names, by the extension in any case."""
+    """Return image, txt, xml, json, yaml, data, names, zip or table, by the extension."""
     _, dot, extension = name.rpartition(".")
     return _KINDS.get(extension.lower()) if dot else None
 
@@ -66,6 +68,10 @@ class Survey:
             self._descend(top, (), found)
             self._walks[top] = found
         return self._walks[top]
+
+    def confine(self, top: str, folders: list[Folder]) -> None:
+        """Make later walks from top yield only these folders."""
+        self._walks[top] = folders
 
     def _descend(self, path: str, above: tuple[str, ...], found: list[Folder]) -> None:
         real = os.path.join(os.path.realpath(path), "")

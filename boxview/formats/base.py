@@ -52,6 +52,10 @@ class Layout:
         places = (*self.label_places, *self.image_folders)
         return file in places or os.path.dirname(file) in places
 
+    def labelled_folders(self) -> set[str]:
+        """Return the folders in which labels found their images."""
+        return set(self.image_folders)
+
     def head(self, count: int) -> Layout | None:
         """Return the layout cut to its first images, if that makes reading quick."""
         return None

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import codecs
 import os
+from collections.abc import Mapping, Set
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from boxview.model import limits
 from boxview.model.errors import BoxviewError
 from boxview.model.notation import VOC_ORIGINS, notation_named
 
@@ -32,16 +35,19 @@ class Options:
         """Build options from a user's values, or raise BoxviewError."""
         values = {name: value for name, value in given.items() if value is not None}
         if not isinstance(values.get("names", ""), str | os.PathLike):
-            names = values["names"]
-            if isinstance(names, dict):
-                count = max(map(int, names), default=-1) + 1
-                names = [names.get(n, names.get(str(n), n)) for n in range(count)]
-            values["names"] = tuple(map(str, names))
+            values["names"] = _listed_names(values["names"])
         for name in ("images", "labels", "names"):
-            if isinstance(values.get(name), str | os.PathLike):
-                values[name] = os.path.abspath(os.path.expanduser(values[name]))
+            if name in values and (name != "names" or not isinstance(values[name], tuple)):
+                values[name] = os.path.abspath(os.path.expanduser(path_text(values[name], name)))
                 if not os.path.exists(values[name]):
                     raise BoxviewError(f"{values[name]} does not exist. Check --{name}.")
+        if os.path.isfile(values.get("images", "")):
+            raise BoxviewError(f"{values['images']} is a file. Give --images a folder.")
+        if isinstance(values.get("split"), list | tuple):
+            values["split"] = ",".join(map(str, values["split"]))
+        for name in ("format", "encoding", "split"):
+            if not isinstance(values.get(name, ""), str):
+                raise BoxviewError(f"{values[name]!r} cannot be the {name}. Give its name as text.")
         if "voc_origin" in values:
             values["voc_origin"] = _one_of("VOC origin", str(values["voc_origin"]), *VOC_ORIGINS)
         if "exif" in values:
@@ -58,6 +64,23 @@ class Options:
     def over(self, defaults: Options) -> Options:
         """Fill what is unset here from defaults."""
         return replace(defaults, **self.given())
+
+
+def path_text(value: Any, what: str) -> str:
+    if not isinstance(value, str | bytes | os.PathLike) or not os.fspath(value):
+        raise BoxviewError(f"{value!r} is not a path. Give the {what} as text or as a Path.")
+    return os.fsdecode(value)
+
+
+def _listed_names(names: Any) -> tuple[str, ...]:
+    with suppress(TypeError, ValueError):
+        if isinstance(names, Mapping):
+            known = {int(number): str(name) for number, name in names.items()}
+            if all(0 <= number <= limits.CLASS_NUMBER for number in known):
+                return tuple(known.get(n, str(n)) for n in range(max(known, default=-1) + 1))
+        elif not isinstance(names, Set):  # its order would be chance
+            return tuple(map(str, names))
+    raise BoxviewError("Give names as a file, as a list in order, or as {number: name}.")
 
 
 def _one_of(what: str, value: str, *allowed: str) -> str:

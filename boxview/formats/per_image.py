@@ -7,7 +7,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -60,6 +60,28 @@ class PairedLayout(Layout):
         head.splits, head.notices = self.splits[:count], list(self.notices)
         return head
 
+    def labelled_folders(self) -> set[str]:
+        return self.label_folder_of.keys() & self.image_folders
+
+    def label_folder(self, folder: str) -> str:
+        """Return where an image folder's labels are, or else where its neighbours' would be."""
+        known = self.label_folder_of
+        if folder in known:
+            return known[folder]
+        pairs = [
+            (ours, theirs)
+            for images, labels in known.items()
+            if images.count(os.sep) == labels.count(os.sep)
+            for ours, theirs in zip(images.split(os.sep), labels.split(os.sep), strict=True)
+            if ours != theirs
+        ]
+        parts = folder.split(os.sep)
+        for index in reversed(range(len(parts))):
+            if swapped := next((b for a, b in pairs if a.casefold() == parts[index].casefold()), 0):
+                return os.sep.join([*parts[:index], str(swapped), *parts[index + 1 :]])
+        apart = [labels for images, labels in known.items() if labels != images]
+        return apart[0] if len(set(apart)) == 1 and not pairs else folder
+
     def fill(
         self,
         place: Place,
@@ -78,9 +100,9 @@ class PairedLayout(Layout):
         images = [path for folder in folders for path in folder.paths("image")]
         labels = [label_of.get(path) for path in images]
         for match in matches:
-            self.label_folder_of.update(dict.fromkeys(match.image_folders, match.folder))
             home = match.image_folders[0] if match.image_folders else match.folder
-            self.label_folder_of.setdefault(home, match.folder)
+            for folder in (home, *match.image_folders):
+                self.label_folder_of.setdefault(folder, match.folder)
             images += [
                 os.path.join(home, stem_of(os.path.basename(o)) + ".jpg") for o in match.orphans
             ]
@@ -115,7 +137,9 @@ class PairedLayout(Layout):
         paired = {folder for match in matches for folder in match.image_folders}
         top = roles.climb(self.root)
         tidy = bool(paired) and all(roles.has_role(folder, top, "images") for folder in paired)
-        free = alone and not tidy and place.options.labels is None
+        listed = {folder for source in split_sources for folder in source.folders}
+        free = alone and not tidy and not listed and place.options.labels is None
+        paired |= listed
 
         def belongs(path: str) -> bool:
             if path in paired or any(is_inside(path, source.path) for source in split_sources):
@@ -143,7 +167,9 @@ class PairedLayout(Layout):
 
 def root_of(matches: Sequence[Match]) -> str:
     """Return the dataset's own folder, which is the same whichever part of it was opened."""
-    return roles.climb(roles.common_folder(match.folder for match in matches), ("labels",))
+    mirrors = [folder for match in matches if match.certain for folder in match.image_folders]
+    folders = [match.folder for match in matches]
+    return roles.climb(roles.common_folder([*folders, *mirrors]), ("labels",))
 
 
 @dataclass
@@ -237,18 +263,22 @@ def lock_bad_file(
 
 
 def lock_shared_stems(layout: PairedLayout, images: ImageTable) -> list[Problem]:
-    """a.jpg and a.png would share a label file, so only one of them may have boxes."""
+    """Images that would share a label file, as a.jpg and a.png do, cannot both have boxes."""
     if layout.labelled.all():
         return []
-    owners: dict[str, int] = {}
-    problems = []
-    for image in np.argsort(~layout.labelled, kind="stable").tolist():
-        owner = owners.setdefault(stem_of(layout.images[image]), image)
-        if owner != image and not layout.labelled[image]:
-            path, name = images.paths[image], images.name(image)
+    owners = {label[:-4]: image for image, label in enumerate(layout.labels) if label is not None}
+    label_folder, problems = cache(layout.label_folder), []
+    for image in np.flatnonzero(~layout.labelled).tolist():
+        path = images.paths[image]
+        folder, _, name = path.rpartition(os.sep)
+        owner = owners.setdefault(label_folder(folder) + os.sep + stem_of(name), image)
+        if owner != image:
+            other = images.paths[owner]
             images.locked[image] = message = (
                 f"{name} and {images.name(owner)} differ only in extension, so trainers give both "
                 "the same label file. Rename one of them."
+                if os.path.dirname(other) == folder
+                else f"{path} and {other} would have the same label file. Rename one of them."
             )
             problems.append(
                 Problem("duplicate-image", "warning", message, path, None, name, image_index=image)
@@ -272,27 +302,8 @@ class PerImageSource(Source):
         if (known := self.layout.labels[image]) is not None:
             return known
         folder, name = os.path.split(self.layout.images[image])
-        return os.path.join(self._label_folder(folder), f"{stem_of(name)}.{self.extension}")
-
-    def _label_folder(self, folder: str) -> str:
-        """Put a new folder's labels where its neighbours have theirs."""
-        known = self.layout.label_folder_of
-        if folder in known:
-            return known[folder]
-        if not known:
-            return self.default_label_folder(folder)
-        pairs = [
-            (ours, theirs)
-            for images, labels in known.items()
-            if images.count(os.sep) == labels.count(os.sep)
-            for ours, theirs in zip(images.split(os.sep), labels.split(os.sep), strict=True)
-            if ours != theirs
-        ]
-        parts = folder.split(os.sep)
-        for index in reversed(range(len(parts))):
-            if swapped := next((b for a, b in pairs if a.casefold() == parts[index].casefold()), 0):
-                return os.sep.join([*parts[:index], str(swapped), *parts[index + 1 :]])
-        return folder
+        choose = self.layout.label_folder if self.layout.has_labels else self.default_label_folder
+        return os.path.join(choose(folder), f"{stem_of(name)}.{self.extension}")
 
     def patch_images(
         self, images: Ints, edits: Edits, progress: Progress

@@ -11,13 +11,15 @@ from boxview.files.text import NeedsEncoding
 from boxview.formats.base import AmbiguousDataset, Choice, Format, Layout, Source
 from boxview.formats.coco.format import Coco
 from boxview.formats.discovery import roles
+from boxview.formats.discovery.above import places_above
 from boxview.formats.discovery.place import Place
+from boxview.formats.name_lists import is_list_name
 from boxview.formats.options import Options
 from boxview.formats.per_image import PairedLayout
 from boxview.formats.unlabelled import find_unlabelled, read_unlabelled
 from boxview.formats.voc.format import Voc
 from boxview.formats.yolo.format import Yolo
-from boxview.model.errors import BoxviewError
+from boxview.model.errors import BoxviewError, Cancelled, some_of
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
 
@@ -25,7 +27,7 @@ FORMATS: dict[str, Format] = {each.name: each for each in (Yolo(), Voc(), Coco()
 
 
 def format_named(name: str) -> Format:
-    if name not in FORMATS:
+    if not isinstance(name, str) or name not in FORMATS:
         raise BoxviewError(f"Unknown format {name!r}. Use one of: {', '.join(FORMATS)}.")
     return FORMATS[name]
 
@@ -34,13 +36,12 @@ def find_layout(path: str, options: Options, progress: Progress) -> Layout:
     """Return the one dataset at a path, or raise AmbiguousDataset or BoxviewError."""
     place = Place(path, options, Survey(progress))
     formats = list(FORMATS.values()) if options.format is None else [format_named(options.format)]
-    # A named label file decides the format by itself.
-    named = options.labels if options.labels and os.path.isfile(options.labels) else place.file
-    owners = [each for each in formats if named and each.may_own(named)]
-    found = [layout for each in owners or formats for layout in each.find(place)]
-    found = [layout for layout in found if layout.has_labels] or found
-    if place.file is not None:
-        found = [layout for layout in found if layout.holds(place.file)] or found
+    if place.file is not None and place.file_kind is None:
+        raise BoxviewError(
+            f"{path} is not an image, a label file or a zip. Give the dataset's folder, "
+            "and unpack other kinds of archive first."
+        )
+    found = _found_in(place, formats) or _found_above(place, formats)
     if len(found) > 1:
         raise _ambiguous(path, found)
     layout = found[0] if found else _without_labels(place, formats, path)
@@ -51,7 +52,78 @@ def find_layout(path: str, options: Options, progress: Progress) -> Layout:
     return layout
 
 
+def _found_in(place: Place, formats: list[Format]) -> list[Layout]:
+    # A named label file decides the format by itself, but any format may have lists in text.
+    labels = place.options.labels
+    named = labels if labels and os.path.isfile(labels) else place.file
+    owners = [each for each in formats if named and each.may_own(named)]
+    found = [layout for each in owners or formats for layout in each.find(place)]
+    if not found and owners and place.file_kind in ("txt", "names"):
+        found = [layout for each in formats if each not in owners for layout in each.find(place)]
+    found = [layout for layout in found if layout.has_labels] or found
+    if place.file is not None:
+        found = [layout for layout in found if layout.holds(place.file)] or found
+    if len(found) > 1 and len(matched := [x for x in found if x.labelled_folders()]) == 1:
+        others = [path for x in found if x is not matched[0] for path in x.label_places]
+        where = some_of([shown(path, place.top) for path in others])
+        matched[0].notices.append(
+            f"The labels in {where} match no image and were not read. Choose them with --labels."
+        )
+        return matched
+    return found
+
+
+def _found_above(place: Place, formats: list[Format]) -> list[Layout]:
+    """Images that look bare may be part of a dataset whose labels lie further up."""
+    given = place.options.labels or place.options.images
+    if given or place.file_kind not in (None, "image"):
+        return []
+    own = {place.folder} if place.file else {folder.path for folder in place.image_folders()}
+    for above in places_above(place) if own else ():
+        layouts = (layout for each in formats for layout in _quietly(each, above))
+        if found := [x for x in layouts if x.has_labels and own & x.labelled_folders()]:
+            for layout in found if place.file is None else ():
+                layout.notices.append(
+                    f"The labels of {place.folder} lie outside it, so {above.folder} was opened."
+                )
+            return found
+    return []
+
+
+def _quietly(reader: Format, place: Place) -> list[Layout]:
+    """What is wrong with a neighbour must not keep the user's own folder from opening."""
+    try:
+        return reader.find(place)
+    except Cancelled:
+        raise
+    except BoxviewError:
+        return []
+
+
 def read(layout: Layout, options: Options, progress: Progress) -> Source:
+    source = _read(layout, options, progress)
+    if not len(source.dataset.images):
+        where = some_of(layout.label_places or [layout.root])
+        raise BoxviewError(f"{where} lists no images. Open a file or folder that has some.")
+    source.layout.notices += _doubts(source)
+    return source
+
+
+def _doubts(source: Source) -> list[str]:
+    """Say so when labels were read without a fault, and still cannot be what was meant."""
+    edges, notation = source.dataset.boxes.edges, source.reading.notation
+    if not len(edges):
+        empty = source.layout.has_labels and not source.dataset.problems
+        return ["The label files hold no boxes."] if empty else []
+    if notation is None or notation.normalized or edges[:100].max() > 2 or edges.max() > 2:
+        return []
+    return [
+        "Every box lies in the first pixel of its image. The files probably hold fractions of "
+        "the image's size, where pixels are expected."
+    ]
+
+
+def _read(layout: Layout, options: Options, progress: Progress) -> Source:
     if not layout.has_labels and type(layout) is PairedLayout:
         source = read_unlabelled(replace(layout, format=None), options, progress)
         return source if layout.format is None else FORMATS[layout.format].adopt(source)
@@ -92,6 +164,8 @@ def _without_labels(place: Place, formats: list[Format], path: str) -> Layout:
         if present
         else "Give the folder that holds them, or name it with --labels and --images."
     )
+    if archives := place.survey.folder(place.folder).paths("zip") if not present else []:
+        way_out += f" If the dataset is in {shown(archives[0], place.folder)}, open that file."
     images = "" if expects_labels or present else "; and plain images"
     raise BoxviewError(
         f"No dataset in {options.labels or path}. "
@@ -101,9 +175,13 @@ def _without_labels(place: Place, formats: list[Format], path: str) -> Layout:
 
 def _unknown_label_files(place: Place) -> str | None:
     """Name a file that the user may have taken for the labels."""
-    files = (path for f in place.walk(place.regions) for path in f.paths("json", "xml", "txt"))
-    notes = ("readme", "license", "classes")
-    likely = (path for path in files if not os.path.basename(path).lower().startswith(notes))
+    files = (
+        path for f in place.walk(place.regions) for path in f.paths("json", "xml", "txt", "table")
+    )
+    names = ((path, os.path.basename(path).lower()) for path in files)
+    likely = (
+        p for p, n in names if not n.startswith(("readme", "license")) and not is_list_name(n)
+    )
     return next((shown(path, place.folder) for path in likely), None)
 
 

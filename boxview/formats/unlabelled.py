@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from boxview.files.tracked import TrackedFiles
 from boxview.formats.base import Edits, Patch, Reading, Source
+from boxview.formats.discovery import roles
 from boxview.formats.discovery.place import Place
 from boxview.formats.image_table import build_images, read_all_headers
-from boxview.formats.name_lists import given_names
+from boxview.formats.name_lists import BadNames, given_names, lists_in, peek_names
 from boxview.formats.options import Options
 from boxview.formats.per_image import PairedLayout, lock_shared_stems
 from boxview.model.boxes import BoxTable
@@ -31,6 +34,14 @@ def find_unlabelled(place: Place) -> PairedLayout | None:
         return None
     layout = PairedLayout(None, place.top if place.file else place.folder)
     layout.fill(place, [], folders, [], alone=True)
+    homes = roles.ancestors(place.folder, place.top)
+    lists = [path for home in homes for path in lists_in(place.survey.folder(home))]
+    if lists and place.options.names is None:
+        try:
+            layout.notices += peek_names(lists[0], place.options.encoding).notices
+            layout.names_file = lists[0]
+        except BadNames as error:
+            layout.notices.append(f"{lists[0]} was not used: {error}.")
     layout.reasons.append(f"{counted(len(layout.images), 'image')} and no labels.")
     return layout
 
@@ -42,7 +53,7 @@ def read_unlabelled(layout: PairedLayout, options: Options, progress: Progress) 
     )
     layout.notices += notices
     problems += lock_shared_stems(layout, images)
-    classes = ClassTable.of(given_names(options))
+    classes = ClassTable.of(given_names(replace(options, names=layout.names_file or options.names)))
     dataset = Dataset(images, BoxTable(), classes, problems=[*layout.problems, *problems])
     reading = Reading("Images without labels", None, Options(exif=options.exif))
     return UnlabelledSource(layout, dataset, reading, TrackedFiles())

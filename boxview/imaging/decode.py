@@ -87,7 +87,7 @@ def decode(path: str, orientation: int = 1, longest_side: int | None = None) -> 
         if longest_side is not None and (scale := longest_side / max(image.size)) < 1:
             image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
         turned = stated_orientation(image) if image.format == "TIFF" else 1  # by Pillow itself
-        deep = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
+        deep = "RGB;16" in str(getattr(image, "tile", ""))
         picture = _to_rgb(_loaded(image, path), deep=deep)
         if longest_side is not None:
             picture.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR)

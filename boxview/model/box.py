@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -32,16 +33,12 @@ class Box:
         cls, coords: Iterable[float], notation: str, image_size: Sequence[float] | None = None
     ) -> Box:
         """Read four numbers in a notation. Normalized ones need image_size=(W, H)."""
-        return cls(*notation_named(notation).to_edges(_four(coords), image_size).tolist())
+        return cls(*notation_named(notation).to_edges(_four(coords), _size(image_size)).tolist())
 
     @classmethod
     def around(cls, points: Iterable[Sequence[float]]) -> Box:
         """Return the smallest box that holds all (x, y) points."""
-        try:
-            array = np.array(list(points), dtype=np.float64)
-        except (TypeError, ValueError):
-            array = np.empty(0)
-        if array.shape[1:] != (2,):
+        if (array := _numbers(points)).shape[1:] != (2,):
             raise BoxviewError("Box.around needs at least one point, each as (x, y).")
         return cls(*geometry.bounds(array).tolist())
 
@@ -49,7 +46,7 @@ class Box:
         self, notation: str, image_size: Sequence[float] | None = None
     ) -> tuple[float, float, float, float]:
         """Write the box in a notation. Normalized ones need image_size=(W, H)."""
-        a, b, c, d = notation_named(notation).from_edges(self._edges(), image_size).tolist()
+        a, b, c, d = notation_named(notation).from_edges(self._edges(), _size(image_size)).tolist()
         return a, b, c, d
 
     @property
@@ -66,26 +63,46 @@ class Box:
         return max(self.width, 0.0) * max(self.height, 0.0)
 
     def iou(self, other: Box) -> float:
+        if not isinstance(other, Box):
+            raise BoxviewError(f"{other!r} is not a Box. Make one with Box.from_coords.")
         return float(geometry.iou(self._edges(), other._edges()))
 
     def is_valid(self, image_size: Sequence[float] | None = None, tol: float = 1e-6) -> bool:
         """Tell whether the box has an area and leaves the image by at most tol pixels."""
+        size = _size(image_size)
+        if not isinstance(tol, Real):
+            raise BoxviewError(f"Give tol as a number of pixels, not {tol!r}.")
         if self.width <= 0 or self.height <= 0:
             return False
-        return image_size is None or bool(geometry.overshoot(self._edges(), image_size) <= tol)
+        return size is None or bool(geometry.overshoot(self._edges(), size) <= tol)
 
     def clipped(self, image_size: Sequence[float]) -> Box:
-        return Box(*geometry.clipped(self._edges(), image_size).tolist())
+        return Box(*geometry.clipped(self._edges(), _sides(image_size)).tolist())
 
     def _edges(self) -> Floats:
         return np.array([self.x1, self.y1, self.x2, self.y2])
 
 
-def _four(numbers: Iterable[float]) -> Floats:
+def _numbers(values: Iterable[object]) -> Floats:
+    """Return an empty array for what cannot be coordinates."""
     try:
-        array = np.array(list(numbers), dtype=np.float64)
-    except (TypeError, ValueError):
-        array = np.empty(0)
-    if array.shape != (4,) or not np.isfinite(array).all():
+        array = np.array([] if isinstance(values, str) else list(values), dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return np.empty(0)
+    return array if np.isfinite(array).all() else np.empty(0)
+
+
+def _four(numbers: Iterable[float]) -> Floats:
+    if (array := _numbers(numbers)).shape != (4,):
         raise BoxviewError(f"A box needs four finite numbers, not {numbers!r}.")
     return array
+
+
+def _sides(image_size: Sequence[float]) -> Floats:
+    if (array := _numbers(image_size)).shape != (2,) or not (array > 0).all():
+        raise BoxviewError(f"Pass image_size=(width, height), both above 0, not {image_size!r}.")
+    return array
+
+
+def _size(image_size: Sequence[float] | None) -> Floats | None:
+    return None if image_size is None else _sides(image_size)

@@ -75,6 +75,6 @@ VOC_ORIGINS = {
 
 
 def notation_named(key: str) -> Notation:
-    if key not in NOTATIONS:
+    if not isinstance(key, str) or key not in NOTATIONS:
         raise BoxviewError(f"Unknown notation {key!r}. Use one of: {', '.join(NOTATIONS)}.")
     return NOTATIONS[key]

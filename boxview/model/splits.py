@@ -1,6 +1,7 @@
-"""Names of splits, and natural order."""
+"""Names of splits, and comparing and ordering file names."""
 
 import re
+import unicodedata
 
 _SPLIT = re.compile(
     r"(?:obj_)?(?:(?P<trainval>trainval)|(?P<train>train(?:ing)?)"
@@ -39,6 +40,11 @@ def matching_splits(wanted: str, names: list[str]) -> list[str]:
     if exact or role is None or _DIGITS.search(wanted):
         return exact
     return [name for name in names if split_role(name) == role]
+
+
+def folded(name: str) -> str:
+    """Ignore letter case, and whether accents are stored apart from their letters."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def natural_key(name: str) -> str:

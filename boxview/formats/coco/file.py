@@ -63,7 +63,7 @@ class CocoFile:
         text = f"Reading {os.path.basename(self.path)}"
         self.outline = scan(read, records, lambda at: progress.report(text, at >> 10, size >> 10))
         if "images" not in self.outline.members:
-            raise BadJson('it has no list of "images"')
+            raise BadJson('it has no list of "images", so it is not COCO')
         self.categories, records.ahead = records.categories, None
         return records
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.stamp import check_readable, reader
 from boxview.files.survey import Folder
 from boxview.formats.base import Layout
+from boxview.formats.coco.image_paths import ImageFinder
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.place import Place
 from boxview.formats.image_table import wanted_splits
@@ -20,7 +22,7 @@ from boxview.model.splits import split_order, split_role, split_words
 _SNIFFED_BYTES = 1 << 17
 _MOST_FILES = 200  # a folder with more holds one JSON per image, of some other tool
 _USUAL_NAME = re.compile(r"instances(?:_(.+))?|_annotations\.coco|labels|annotations?", re.I)
-_FILE_NAME = re.compile(rb'"file_name"\s*:\s*"([^"]*)"')
+_FILE_NAME = re.compile(rb'"(?:file_?name|coco_url)"\s*:\s*"([^"]*)"')
 
 
 @dataclass
@@ -28,6 +30,22 @@ class CocoLayout(Layout):
     splits: list[str] = field(default_factory=list)  # of each file in label_places
     folders: list[Folder] = field(default_factory=list)  # where images may be
     unlisted: bool = False  # also load the images that no file lists
+    samples: list[set[bytes]] = field(default_factory=list)  # of each file's file_name values
+
+    def labelled_folders(self) -> set[str]:
+        finder = ImageFinder(self.folders, self.root)
+        found: set[str] = set()
+        for path, split, sample in zip(self.label_places, self.splits, self.samples, strict=True):
+            names = [_unescaped(name) for name in sample]
+            found.update(filter(os.path.isfile, finder.paths(names, path, split)))
+        return set(map(os.path.dirname, found))
+
+
+def _unescaped(written: bytes) -> str:
+    try:
+        return str(json.loads(b'"%s"' % written, strict=False))
+    except ValueError:
+        return ""
 
 
 @dataclass
@@ -143,6 +161,7 @@ def _layout(
         chosen = [each for each in chosen if each.split in wanted]
     layout = CocoLayout("coco", root, label_places=[each.path for each in chosen])
     layout.splits = [each.split for each in chosen]
+    layout.samples = [each.names for each in chosen]
     layout.has_labels = any(each.boxes for each in chosen) or not whole
     beside_root = roles.role_of(os.path.basename(home)) == "labels"
     near = [root] if beside_root else place.regions if whole else [home]

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from urllib.parse import unquote
 
 from boxview.files.paths import parts_of, safe_parts, shared_start, stem_of
 from boxview.files.survey import Folder, kind_of
 from boxview.formats.discovery import roles
-from boxview.model.splits import split_role
+from boxview.model.splits import folded, split_role
 
 _Homes = dict[str, list[tuple[str, str]]]  # by name: each folder that has it, and its spelling
 
@@ -35,6 +35,11 @@ class ImageFinder:
         for name, found in self._homes.items():
             homes.setdefault(_loose(name), []).extend(found)
         return homes
+
+    def _alike(self, name: str) -> list[tuple[str, str]]:
+        """Web tools write addresses: a%20b.jpg?token=1, or ?d=a.jpg."""
+        spellings = (name, *unquote(name).replace("?d=", "?").split("?"))
+        return next(filter(None, (self._loose_homes.get(_loose(s)) for s in spellings)), [])
 
     def _role(self, folder: str) -> str | None:
         return split_role(roles.split_of_folder(folder, self._top) or "")
@@ -66,8 +71,7 @@ class ImageFinder:
         found: dict[str, tuple[tuple[int, bool, bool, int], str]] = {}
         for name in whole:
             parts = parts_of(name) or [""]
-            options = self._homes.get(parts[-1]) or self._loose_homes.get(_loose(parts[-1]), [])
-            for folder_path, spelling in options:
+            for folder_path, spelling in self._homes.get(parts[-1]) or self._alike(parts[-1]):
                 chain = folder_path.split(os.sep)
                 ending = shared_start(chain[::-1], parts[-2::-1])
                 nearness = shared_start(chain, home.split(os.sep))
@@ -93,9 +97,15 @@ class ImageFinder:
             stated = os.path.isabs(name) and kind_of(name) == "image" and os.path.isfile(name)
             absent = os.path.join(usual, *(safe_parts(name) or ["unnamed"]))
             places[name] = name if stated else absent + " (missing)" * (absent in owners)
+            if kind_of(name) != "image":  # surveys pass over files with other extensions
+                below = safe_parts(name)
+                tried = (
+                    os.path.join(f, *below) for f in (home, self._top, f"{self._top}{os.sep}images")
+                )
+                places[name] = next(filter(os.path.isfile, tried), places[name])
         return [places[name] for name in names]
 
 
 def _loose(name: str) -> str:
     """Ignore letter case, Unicode form and the kind of image."""
-    return unicodedata.normalize("NFC", stem_of(name) if kind_of(name) else name).casefold()
+    return folded(stem_of(name) if kind_of(name) else name)

@@ -74,7 +74,7 @@ def _load(layout: CocoLayout, encoding: str | None, helpers: Helpers, progress: 
         raise BoxviewError(str(failures[0]))
     if len(layout.label_places) == 1 and not len(parts[0].annotations.id):
         bad = [why for key, _, why in parts[0].records.bad if key == "annotations"]
-        if len(bad) > 20:
+        if len(bad) > 20 or (bad and not parts[0].file.categories):
             raise BoxviewError(
                 f"{parts[0].file.path} holds no boxes. {bad[0]} Open an instances file."
             )

@@ -17,6 +17,7 @@ from boxview.formats.coco.find import CocoLayout
 from boxview.formats.coco.image_paths import ImageFinder
 from boxview.formats.coco.load import Part, load_files
 from boxview.formats.coco.records import NO_ID, Ids, Records
+from boxview.formats.coco.scan import ARRAYS
 from boxview.formats.coco.source import CocoSource, ImageLinks
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.split_lists import overlap
@@ -29,6 +30,7 @@ from boxview.model.errors import counted, some_of
 from boxview.model.notation import NOTATIONS
 from boxview.model.problem import Problem, Severity
 from boxview.model.progress import Progress
+from boxview.model.splits import split_role
 
 _MOST_LOCATED = 2000  # bad records whose line is worked out
 
@@ -93,6 +95,7 @@ def _read(layout: CocoLayout, options: Options, helpers: Helpers, progress: Prog
     problems = [*layout.problems, *loaded.failures]
     for number, part in enumerate(parts):
         problems += _bad_records(part)
+        layout.notices += _misnamed_lists(part)
         problems += _id_problems(part, ids)
         problems += _link_images(part, number, parts, met, finder, ids)
     used = dict(zip([path.rpartition(os.sep)[0] for path in met.index], met.files, strict=True))
@@ -158,6 +161,17 @@ def _read(layout: CocoLayout, options: Options, helpers: Helpers, progress: Prog
 
 def coco_reading(options: Options) -> Reading:
     return Reading("COCO", NOTATIONS["coco"], Options(encoding=options.encoding, exif=options.exif))
+
+
+def _misnamed_lists(part: Part) -> list[str]:
+    members = part.file.outline.members
+    others = [key for key in members if key not in (*ARRAYS, "info", "licenses", "type")]
+    return [
+        f'{os.path.basename(part.file.path)} has no "{key}". If they stand under another key '
+        f"({some_of(others)}), rename it."
+        for key in ARRAYS
+        if others and key not in members
+    ]
 
 
 def _bad_records(part: Part) -> list[Problem]:
@@ -229,7 +243,14 @@ def _link_images(
     image = np.array([by_code[code] for code in codes.tolist()], dtype=np.int64)[positions]
     part.image = np.where(image < start, -1, image)
     earlier = Counter(met.files[owner] for owner in owners if owner < start)
-    problems = [overlap(n, parts[f].file.split, file.split, file.path) for f, n in earlier.items()]
+    # COCO's test-dev is part of its test split by design.
+    others = [(parts[f].file.split, n) for f, n in earlier.items()]
+    within = split_role(file.split) == "test" and not len(image)
+    problems = [
+        overlap(count, split, file.split, file.path)
+        for split, count in others
+        if not within or split_role(split) != "test"
+    ]
     if hidden := int((image < start).sum()):
         message = (
             f"{counted(hidden, 'box')} on images that an earlier file lists too: not shown and "

@@ -120,7 +120,14 @@ class _Cursor:
             except json.JSONDecodeError as error:
                 cut_short = error.pos >= len(self._text) - 16 or "Unterminated" in error.msg
                 if self._at_end or not cut_short:
-                    why = "the file ends" if cut_short else error.msg.lower().removesuffix(" at")
+                    ended = "Unterminated" in error.msg or not set(self._text[error.pos :]) & set(
+                        "]}"
+                    )
+                    why = (
+                        "the file ends"
+                        if cut_short and ended
+                        else error.msg.lower().removesuffix(" at")
+                    )
                     raise BadJson(why, self._origin + error.pos) from None
             except RecursionError:
                 raise BadJson("it nests too deeply", self.position) from None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from functools import cached_property
 from boxview.files.paths import shared_start, stem_of
 from boxview.files.survey import Folder
 from boxview.formats.discovery import roles
+from boxview.model.splits import folded, split_role
 
 _SAMPLED_FILES = 25
 _FEW_FILES = 20
@@ -48,14 +48,15 @@ class _Images:
         self.folder = folder
         self.prefix = os.path.join(folder.path, "")
         self.key = roles.mirror_key(folder.path)
+        self.loose_key = roles.loose_key(folder.path)
 
     def may_have(self, stems: Sequence[str]) -> bool:
         """Rule out a few stray files without indexing a large folder."""
-        return len(stems) > _FEW_FILES or any(_loose(stem) in self._all_names for stem in stems)
+        return len(stems) > _FEW_FILES or any(folded(stem) in self._all_names for stem in stems)
 
     @cached_property
     def _all_names(self) -> str:
-        return _loose("/".join(self.folder.names("image")))
+        return folded("/".join(self.folder.names("image")))
 
     @cached_property
     def by_stem(self) -> dict[str, str]:
@@ -64,7 +65,7 @@ class _Images:
     @cached_property
     def by_loose_name(self) -> dict[str, str]:
         names = self.folder.names("image")[::-1]
-        return {_loose(key): name for name in names for key in (name, stem_of(name))}
+        return {folded(key): name for name in names for key in (name, stem_of(name))}
 
 
 def pair(
@@ -75,6 +76,7 @@ def pair(
     mirrors: dict[tuple[str, ...], list[_Images]] = {}
     for each in images:
         mirrors.setdefault(each.key, []).append(each)
+    mirrored_keys = {roles.mirror_key(folder.path) for folder in label_folders}
     candidates = []
     for folder in label_folders:
         mirrored = mirrors.get(roles.mirror_key(folder.path), [])
@@ -82,14 +84,25 @@ def pair(
         named = roles.has_role(folder.path, top, "labels")
         if not _holds_labels(kind, match, named):
             continue
+        possible = mirrored
         if not match.labels:
-            match = _match(kind, folder, _by_likeness(folder, images))
+            # Equal names in another split that has labels of its own are chance.
+            split = _split(folder, top)
+            possible = [
+                each
+                for each in images
+                if not split
+                or each.key not in mirrored_keys
+                or _split(each.folder, top) in (None, split)
+            ]
+            match = _match(kind, folder, _by_likeness(folder, possible))
             match.certain = False
         _adopt_orphans(
             kind,
             match,
-            [i for i in images if i.folder.path in match.image_folders] or mirrored or images,
+            [i for i in images if i.folder.path in match.image_folders] or possible,
         )
+        _settle_shared_stems(kind, match, images)
         _drop_strays(kind, match, named)
         if match.labels or match.orphans:
             candidates.append((_rank(match, named, top), match))
@@ -98,13 +111,6 @@ def pair(
     claimed: set[str] = set()
     for _, match in sorted(candidates, key=lambda each: each[0]):
         shared = len(claimed & match.labels.keys())
-        if shared and not match.certain and match.folder not in match.image_folders:
-            # Equal names in another split's folder are chance; those labels lack their images.
-            split = roles.split_of_folder(match.folder, top)
-            others = {roles.split_of_folder(folder, top) for folder in match.image_folders}
-            if split and None not in others and split not in others:
-                match = Match(match.folder, orphans=[*match.labels.values(), *match.orphans])
-                shared = 0
         unrelated = not match.labels and claimed and not _expected(match, top)
         (rivals if shared or unrelated else chosen).append(match)
         if not shared:
@@ -123,6 +129,10 @@ def with_equal_rivals(
     return [*groups, *others], [rival for rival in rivals if not rival.labels]
 
 
+def _split(folder: Folder, top: str) -> str | None:
+    return split_role(roles.split_of_folder(folder.path, top) or "")
+
+
 def _expected(match: Match, top: str) -> bool:
     folder = match.folder
     if not roles.holds_photos(folder, top):
@@ -137,10 +147,6 @@ def _rank(match: Match, named: bool, top: str) -> tuple[bool, ...]:
     return not match.labels, output, not match.certain, not usual, not named
 
 
-def _loose(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _match(kind: LabelKind, folder: Folder, images: Sequence[_Images]) -> Match:
     match = Match(folder.path)
     prefix, cut = os.path.join(folder.path, ""), len(kind.extension) + 1
@@ -152,7 +158,7 @@ def _match(kind: LabelKind, folder: Folder, images: Sequence[_Images]) -> Match:
             index = each.by_loose_name if loosely else each.by_stem
             before, unmatched = len(match.labels), []
             for name in left:
-                image = index.get(_loose(name[:-cut]) if loosely else name[:-cut])
+                image = index.get(folded(name[:-cut]) if loosely else name[:-cut])
                 if image is None or (path := each.prefix + image) in match.labels:
                     unmatched.append(name)
                 else:
@@ -166,10 +172,11 @@ def _match(kind: LabelKind, folder: Folder, images: Sequence[_Images]) -> Match:
 
 def _by_likeness(folder: Folder, images: Sequence[_Images]) -> list[_Images]:
     """Put first the image folders whose paths end most like the label folder's."""
-    key = roles.mirror_key(folder.path)
+    key, loose = roles.mirror_key(folder.path), roles.loose_key(folder.path)[::-1]
 
-    def likeness(each: _Images) -> tuple[int, int]:
-        return -shared_start(key[::-1], each.key[::-1]), -shared_start(key, each.key)
+    def likeness(each: _Images) -> tuple[int, int, int]:
+        ending = shared_start(key[::-1], each.key[::-1])
+        return -ending, -shared_start(loose, each.loose_key[::-1]), -shared_start(key, each.key)
 
     return sorted(images, key=likeness)
 
@@ -194,7 +201,7 @@ def _adopt_orphans(kind: LabelKind, match: Match, images: Sequence[_Images]) -> 
         return
     left = []
     for label in match.orphans:
-        name = _loose(kind.named_image(label) or "")
+        name = folded(kind.named_image(label) or "")
         for each in images:
             image = each.by_loose_name.get(name) or each.by_loose_name.get(stem_of(name))
             if image is not None and each.prefix + image not in match.labels:
@@ -205,6 +212,20 @@ def _adopt_orphans(kind: LabelKind, match: Match, images: Sequence[_Images]) -> 
         else:
             left.append(label)
     match.orphans = left
+
+
+def _settle_shared_stems(kind: LabelKind, match: Match, images: Sequence[_Images]) -> None:
+    """Of a.jpg and a.png, a label file belongs to the one that it names inside."""
+    if kind.named_image is None:
+        return
+    for each in images:
+        names = each.folder.files["image"]
+        if each.folder.path not in match.image_folders or len(each.by_stem) == len(names):
+            continue
+        for name in set(names).difference(each.by_stem.values()):
+            first = each.prefix + each.by_stem[stem_of(name)]
+            if first in match.labels and kind.named_image(match.labels[first]) == name:
+                match.labels[each.prefix + name] = match.labels.pop(first)
 
 
 def _drop_strays(kind: LabelKind, match: Match, named: bool) -> None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Literal
 
 from boxview.files.paths import is_inside
-from boxview.model.splits import split_role
+from boxview.model.splits import folded, split_role
 
 Role = Literal["images", "labels"]
 
@@ -70,7 +70,12 @@ def named_as_masks(name: str) -> bool:
 
 def mirror_key(path: str) -> tuple[str, ...]:
     """Return what images/train, labels/train and train/labels have in common."""
-    return tuple(rest.casefold() for part in path.split(os.sep) if (rest := _words(part)[1]))
+    return tuple(folded(rest) for part in path.split(os.sep) if (rest := _words(part)[1]))
+
+
+def loose_key(path: str) -> tuple[str, ...]:
+    """Like mirror_key, with val, valid and val2017 all alike."""
+    return tuple(split_role(part) or part for part in mirror_key(path))
 
 
 def climb(path: str, roles: tuple[Role, ...] = ("images", "labels")) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ from boxview.formats.discovery import roles
 from boxview.model import limits
 from boxview.model.errors import cause, counted, some_of
 from boxview.model.problem import Problem
-from boxview.model.splits import split_role
+from boxview.model.splits import folded, split_role, split_words
 
 _FLAG_COLUMN = re.compile(r"\s+(?:-1|0|1)$")  # VOC's per-class lists
 
@@ -29,6 +29,7 @@ class SplitSource:
     name: str
     path: str  # a folder of images, or a text file that lists them
     summary: bool = False  # it gathers other splits, so an overlap is expected
+    folders: tuple[str, ...] = ()  # where a list's images lie, if that is known
 
     @property
     def overlaps_by_design(self) -> bool:
@@ -79,7 +80,20 @@ def assign_splits(
             # A split that has its own list does not get more images from a folder's name.
             if name and split_role(name) not in listed:
                 splits[index] = name
+    if not any(splits):
+        for folder, word in _named_after_splits(folders, top).items():
+            for index in folders[folder]:
+                splits[index] = word
     return splits, list(dict.fromkeys(problems))
+
+
+def _named_after_splits(folders: Iterable[str], top: str) -> dict[str, str]:
+    """One folder called cars_train may be any dataset, but beside cars_val it is a split."""
+    words = {
+        folder: next(filter(None, (split_words(p)[0] for p in roles.parts_below(folder, top))), "")
+        for folder in folders
+    }
+    return words if len({split_role(word) for word in words.values() if word}) > 1 else {}
 
 
 def overlap(count: int, first: str, second: str, file: str) -> Problem:
@@ -117,6 +131,10 @@ class _Finder:
                 by_stem.setdefault(other, []).append(index)
         return by_stem
 
+    @cached_property
+    def _by_loose_stem(self) -> dict[str, list[int]]:
+        return {folded(stem): found for stem, found in self._by_stem.items()}
+
     def members(
         self, source: SplitSource, encoding: str | None, problems: list[Problem]
     ) -> list[int]:
@@ -143,8 +161,8 @@ class _Finder:
             return self._sole[line]
         for entry in (line, _FLAG_COLUMN.sub("", line), line.split()[0]):
             parts = parts_of(entry) or [""]
-            name = parts[-1]
-            if candidates := self._by_stem.get(stem_of(name) if kind_of(name) else name):
+            stem = stem_of(parts[-1]) if kind_of(parts[-1]) else parts[-1]
+            if candidates := self._by_stem.get(stem) or self._by_loose_stem.get(folded(stem)):
                 if len(candidates) == 1:
                     return candidates[0]
                 return max(candidates, key=lambda index: self._likeness(index, parts, list_file))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,19 @@ def objects_of(root: Node) -> list[VocObject | str]:
 def object_nodes(root: Node) -> list[Node]:
     wrapped = [node for wrapper in root.all("objects") for node in wrapper.all("object")]
     return sorted([*root.all("object"), *wrapped], key=lambda node: node.start)
+
+
+def stray_boxes(root: Node) -> list[Node]:
+    """Return each <bndbox> that is neither an object's nor a part's."""
+    return list(_strays(root, set(map(id, object_nodes(root)))))
+
+
+def _strays(node: Node, objects: set[int]) -> Iterator[Node]:
+    for child in node.children:
+        if child.tag == "bndbox" and id(node) not in objects:
+            yield child
+        elif child.children and child.tag != "part":
+            yield from _strays(child, objects)
 
 
 def _object(node: Node) -> VocObject | str:

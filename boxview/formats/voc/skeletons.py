@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from boxview.formats.voc import tree
-from boxview.formats.voc.objects import VocObject, object_nodes, objects_of
+from boxview.formats.voc.objects import VocObject, object_nodes, objects_of, stray_boxes
 from boxview.formats.voc.tree import BadXml, Node
 from boxview.model.arrays import Ints
 
@@ -155,7 +155,9 @@ def _plan(root: Node, index_of: Callable[[Node], int]) -> tuple[Plan, list[tuple
         [record for record, each in found if isinstance(each, VocObject)],
         [int(each.kind) for each in good],
     )
-    return plan, [(nodes[record].line, each) for record, each in found if isinstance(each, str)]
+    faults = [(nodes[record].line, each) for record, each in found if isinstance(each, str)]
+    stray = "This <bndbox> is not directly in an <object> of the <annotation>."
+    return plan, faults + [(box.line, stray) for box in stray_boxes(root)]
 
 
 def _indices(values: list[int]) -> Ints:

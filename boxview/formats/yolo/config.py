@@ -143,8 +143,9 @@ def _resolve_splits(
                 continue
             if not as_written:
                 moved[os.path.join(root, entry)] = shown(found, config.folder)
-            config.splits.append(SplitSource(split, found))
-            folders = [found] if os.path.isdir(found) else _listed_folders(found, encoding)
+            listed = () if os.path.isdir(found) else tuple(_listed_folders(found, encoding))
+            config.splits.append(SplitSource(split, found, folders=listed))
+            folders = [found] if os.path.isdir(found) else listed
             config.image_folders += [f for f in folders if f not in config.image_folders]
     if moved:
         config.notices.append(

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from boxview.files.text import decode_alone
 from boxview.formats.base import Capabilities, Format, Layout, Reading, Source
 from boxview.formats.discovery.place import Place
+from boxview.formats.name_lists import parse_names
 from boxview.formats.options import Options
 from boxview.formats.output import ExportJob, ExportOptions, Output
 from boxview.formats.yolo.dialect import Dialect
@@ -13,6 +15,7 @@ from boxview.formats.yolo.find import YoloLayout, find_yolo
 from boxview.formats.yolo.read import read_yolo
 from boxview.formats.yolo.source import YoloSource
 from boxview.formats.yolo.write import write_yolo
+from boxview.model import limits
 from boxview.model.notation import NOTATIONS, notation_named
 from boxview.model.progress import Progress
 
@@ -44,9 +47,11 @@ class Yolo(Format):
         notation = NOTATIONS["yolo"]
         settled = replace(unlabelled.reading.settled, notation=notation.key)
         reading = Reading(self.title, notation, settled)
-        return YoloSource(
-            layout, unlabelled.dataset, reading, unlabelled.files, Dialect(notation), []
-        )
+        files, lists = unlabelled.files, []
+        if (path := layout.names_file) is not None:
+            text = decode_alone(files.load(path, limits.YAML_FILE_BYTES), settled.encoding)
+            lists.append(parse_names(path, text))
+        return YoloSource(layout, unlabelled.dataset, reading, files, Dialect(notation), lists)
 
     def writes_normalized(self, options: ExportOptions) -> bool:
         return notation_named(options.notation or "yolo").normalized
