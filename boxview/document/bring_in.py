@@ -12,6 +12,7 @@ from boxview.document.editor import Editor
 from boxview.files.paths import shared_start, stem_of
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.attributes import Attributes
+from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.images import ImageFlag, ImageTable
@@ -28,10 +29,11 @@ class Incoming:
 
     images: Ints  # in the open dataset
     edges: Floats
-    labels: Ints  # into class_names
+    labels: Ints  # ids in classes
     attributes: Ints  # into attribute_sets
     fresh: Mask  # not in the open dataset already
-    class_names: list[str]
+    classes: ClassTable  # ours, and the new ones
+    planned_for: ClassTable  # ours alone
     attribute_sets: list[Attributes]
     matched_images: Ints  # all that the other labels speak of, even with no box
     replaced: Ints  # the rows of those images that no incoming box repeats
@@ -65,19 +67,14 @@ def plan_incoming(document: Document, other: Document, progress: Progress) -> In
     ):
         if lost.any():
             notes.append(f"The {what} of {counted(int(lost.sum()), 'box')} do not come along.")
-    by_number = {ours.classes[i].number: ours.classes[i].name for i in ours.classes.order}
-    used, labels = np.unique(theirs.boxes.label[rows], return_inverse=True)
-    entries = [theirs.classes[class_id] for class_id in used.tolist()]
-    class_names = [e.name if e.named else by_number.get(e.number, e.name) for e in entries]
-    ids = [ours.classes.find(name) for name in class_names]
-    new = [name for name, found in zip(class_names, ids, strict=True) if found is None]
-    known = np.array([-1 if found is None else found for found in ids], dtype=np.int64)
-    fresh, repeated = _compare(ours, images, edges, known[labels], progress)
+    classes, labels = _classes(document, theirs.classes, theirs.boxes.label[rows])
+    new = [entry.name for entry in classes.entries[len(ours.classes.entries) :]]
+    fresh, repeated = _compare(ours, images, edges, labels, progress)
     matched = np.unique(target[target >= 0])
     old = ours.boxes.alive & np.isin(ours.boxes.image, matched) & ~repeated
     return Incoming(
-        images, edges, labels, attributes, fresh, class_names, attribute_sets,
-        matched, np.flatnonzero(old), list(dict.fromkeys(new)), notes,
+        images, edges, labels, attributes, fresh, classes, ours.classes, attribute_sets,
+        matched, np.flatnonzero(old), new, notes,
     )  # fmt: skip
 
 
@@ -87,7 +84,9 @@ def bring_in(editor: Editor, incoming: Incoming, *, replace: bool) -> None:
     A box that is already there stays untouched either way, and so keeps its polygon and its id.
     """
     with editor.step("bring in labels"):
-        class_ids = np.array([editor.class_named(name) for name in incoming.class_names], np.int32)
+        if editor.data.classes != incoming.planned_for:
+            raise BoxviewError("The classes have changed meanwhile. Bring the labels in again.")
+        editor.data.classes = incoming.classes
         pool_ids = np.array([editor.data.attributes.intern(a) for a in incoming.attribute_sets])
         if replace:
             editor.remove(incoming.replaced)
@@ -96,7 +95,7 @@ def bring_in(editor: Editor, incoming: Incoming, *, replace: bool) -> None:
             editor.add(
                 incoming.images[fresh],
                 incoming.edges[fresh],
-                class_ids[labels],
+                labels,
                 pool_ids[attributes],
             )
 
@@ -163,6 +162,27 @@ def _placed(
     if count := int((np.abs(whole - edges) > _SAME_BOX_PIXELS).any(axis=1).sum()):
         notes.append(f"Rounded to whole pixels, as this dataset's are: {counted(count, 'box')}.")
     return whole
+
+
+def _classes(document: Document, theirs: ClassTable, labels: Ints) -> tuple[ClassTable, Ints]:
+    """Return our classes with those that the boxes need, and the boxes' ids among them."""
+    ours, numbered = document.data.classes, "notation" in document.capabilities.reads
+    # A dataset without classes takes the whole list, so that the numbers stay the same.
+    wanted = set(np.unique(labels).tolist() if ours.order else theirs.order)
+    by_number = {ours[class_id].number: class_id for class_id in ours.order}
+    ids = np.zeros(len(theirs.entries), dtype=np.int32)
+    for class_id in (each for each in theirs.order if each in wanted):
+        entry = theirs[class_id]
+        name = " ".join(entry.name.split()) or "_"
+        found = ours.find(entry.name) if entry.named else by_number.get(entry.number)
+        found = ours.find(name) if found is None else found
+        if found is None:
+            keeps_number = not entry.named and entry.number not in ours.numbers[ours.order]
+            kept = ClassEntry(name, entry.number, named=not numbered)
+            ours = ClassTable((*ours.entries, kept)) if keeps_number else ours.added(name)
+            found = len(ours.entries) - 1
+        ids[class_id] = found
+    return ours, ids[labels]
 
 
 def _attributes(

@@ -3,7 +3,17 @@ import pytest
 import boxview
 from boxview.document.bring_in import bring_in, plan_incoming
 from boxview.model.progress import Progress
-from tests.samples import SCENES, boxes_of, make_coco, make_voc, make_yolo, picture, voc_xml, write
+from tests.samples import (
+    MAKERS,
+    SCENES,
+    boxes_of,
+    make_coco,
+    make_voc,
+    make_yolo,
+    picture,
+    voc_xml,
+    write,
+)
 
 
 def bring(document, path, replace=False, **options):
@@ -67,6 +77,18 @@ def test_images_of_one_name_are_told_apart_by_split(tmp_path):
     assert [a.label for a in one.images[0].annotations] == ["bus"]
 
 
+@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_class_without_a_name_keeps_its_number(tmp_path, name, bare):
+    picture(tmp_path / "set/a10.jpg") if bare else MAKERS[name](tmp_path / "set")
+    document = boxview.open_dataset(tmp_path / "set")
+    bring(document, write(tmp_path / "x/rows/a10.txt", "7 0.5 0.5 1 1\n"))
+    document.save(format=name)
+    saved = boxes_of(boxview.open_dataset(tmp_path / "set"))
+    assert saved["a10.jpg"] == [("7", (0, 0, 640, 480))]
+    assert all(file.read_text()[0] == "7" for file in tmp_path.rglob("a10.txt"))
+
+
 def test_bare_photos_get_labels(tmp_path):
     picture(tmp_path / "photos/a2.jpg")
     document = boxview.open_dataset(tmp_path / "photos")
@@ -74,6 +96,7 @@ def test_bare_photos_get_labels(tmp_path):
     document.save(format="yolo")
     saved = boxes_of(boxview.open_dataset(tmp_path / "photos"))
     assert saved == {"a2.jpg": [("person", (40, 60, 120, 300))]}
+    assert document.classes == ["car", "bus", "person"]
 
 
 def test_labels_of_other_images_are_refused(document, tmp_path):

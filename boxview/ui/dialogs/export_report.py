@@ -62,6 +62,7 @@ class ExportReport(QWidget):
         self.classes = RowList("Class ids", self._describe_class)
         self.classes.setProperty("look", "framed")
         self.classes.setFixedWidth(190)
+        self.classes.setToolTip("Each class's id, the same in all splits")
         lower = row(gap=12)
         lower.addLayout(column(self._preview_heading, self.preview), 1)
         lower.addLayout(column(label("Class ids", "heading"), self.classes))

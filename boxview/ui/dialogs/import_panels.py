@@ -147,13 +147,8 @@ def _outcome(data: Dataset, incoming: Incoming, replace: bool, image: int) -> li
     """Return an image's boxes as they would be; those that were there already are faint."""
     kept = data.boxes.rows_of(image)
     kept = np.setdiff1d(kept, incoming.replaced) if replace else kept
-    classes = data.classes
-    for name in incoming.new_classes:
-        classes = classes.added(name)
     outlines = outlines_of(data, kept.tolist(), faint=True)
     for index in np.flatnonzero((incoming.images == image) & incoming.fresh).tolist():
-        name = incoming.class_names[incoming.labels[index]]
-        outlines.append(
-            Outline(incoming.edges[index], name, classes[classes.find(name) or 0].number)
-        )
+        entry = incoming.classes[int(incoming.labels[index])]
+        outlines.append(Outline(incoming.edges[index], entry.name, entry.number))
     return outlines

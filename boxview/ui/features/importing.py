@@ -43,7 +43,7 @@ class Importing(QObject):
                 keys=("Ctrl+I",),
                 icon="sliders",
                 tip="See how the dataset was read, and change that",
-                enabled=lambda: state.editable,
+                enabled=lambda: state.document is not None,
             ),
             Action(
                 "bring_in",
@@ -71,7 +71,7 @@ class Importing(QObject):
 
         window, document = self._window, self._window.state.document
         panel = OpenPanel(window, window.tasks, request, self._open_as)
-        if document is not None and document.request.path == request.path:
+        if document and document.request.path == request.path and window.state.editable:
             tip = "Add labels from a file in any format to the open dataset"
             bring = button("Bring in labels…", partial(panel.finish, self._open_bring_in), tip)
             panel.footer.insertWidget(1, bring)

@@ -18,6 +18,7 @@ from boxview.ui.problems.remedies import Remedy
 from boxview.ui.state import State
 from boxview.ui.widgets.controls import Panel
 from boxview.ui.widgets.rows import Mark, Row, RowList
+from boxview.ui.wording import without_flags
 
 Offer = tuple[str, Remedy, Ints]  # a link's text, and the positions to run its remedy on
 
@@ -134,9 +135,15 @@ class ProblemPanel(Panel):
             mark = Mark(f"{caret}-fill", group.severity)
             return Row(group.title, count, mark=mark, links=links, strong=True, tip=tip)
         problem, place = self._located(group[int(section.positions[index])])
-        mark, tip = Mark("warning-fill", problem.severity), str(problem)
+        mark, tip = Mark("warning-fill", problem.severity), without_flags(str(problem))
         return Row(
-            problem.message, place, mark=mark, links=links, indent=20, sentence=True, tip=tip
+            without_flags(problem.message),
+            place,
+            mark=mark,
+            links=links,
+            indent=20,
+            sentence=True,
+            tip=tip,
         )
 
     def _located(self, problem: Problem) -> tuple[Problem, str]:
