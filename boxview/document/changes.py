@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,15 +15,17 @@ from boxview.files.delta import Reader, Splice
 from boxview.files.paths import shared_start, shown
 from boxview.files.text import decode_alone
 from boxview.formats.base import Edits
+from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
+from boxview.model.errors import BoxviewError, counted
 from boxview.model.progress import Progress
 
-_WHOLE_FILE_BYTES = 4 << 20
+_WHOLE_FILE_BYTES = 128 << 10
 _CONTEXT_BYTES = 400
-_LONG_LINE = 400
+_LONG_LINE = 100
 _MOST_HUNKS = 200
 _HUNK = re.compile(r"([-+])(\d+)")
-_RECORD_START = re.compile(r"(?<=[,\[>])\s*(?=\{|<object>)")
+_FIELD_START = re.compile(r'(?<=[,\[]) ?(?=\{|"[^"]*" ?:)|(?<=>)(?=<[^/])')
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,9 @@ class BoxChange:
         return f"{subject} {rest}".rstrip()
 
 
-def box_change(document: Document, row: int) -> BoxChange:
+def box_change(saved: Dataset, current: Dataset, row: int) -> BoxChange:
     """Describe one of storage.unsaved_rows(). Editor.revert takes it back."""
-    sides = [
-        (data, data.boxes.state(np.array([row])))
-        for data in (document.storage.saved, document.data)
-    ]
+    sides = [(data, data.boxes.state(np.array([row]))) for data in (saved, current)]
     before, after = (
         Side(data.classes[int(state.label[0])].name, tuple(state.edges[0].tolist()))
         if state.alive[0]
@@ -74,12 +73,11 @@ def box_change(document: Document, row: int) -> BoxChange:
         if after is None
         else tuple(verb for verb, did in happened.items() if did)
     )
-    return BoxChange(row, int(document.data.boxes.image[row]), verbs, before, after)
+    return BoxChange(row, int(current.boxes.image[row]), verbs, before, after)
 
 
-def class_change(document: Document, class_id: int) -> str:
+def class_change(old: ClassTable, new: ClassTable, class_id: int) -> str:
     """Describe one of storage.unsaved_classes()."""
-    old, new = document.storage.saved.classes, document.data.classes
     if class_id not in old.order:
         return f"Class “{new[class_id].name}” added"
     was = old[class_id]
@@ -88,6 +86,24 @@ def class_change(document: Document, class_id: int) -> str:
     if was.name != new[class_id].name:
         return f"Class “{was.name}” renamed to “{new[class_id].name}”"
     return f"Class “{was.name}” renumbered from {was.number} to {new[class_id].number}"
+
+
+def revert_class(document: Document, class_id: int) -> None:
+    """Take back the renaming or the adding of a class, or raise BoxviewError."""
+    old, new, editor = document.storage.saved.classes, document.data.classes, document.editor
+    if class_id not in old.order:
+        if count := int(document.data.boxes_per_class()[class_id]):
+            name = new[class_id].name
+            raise BoxviewError(f"“{name}” has {counted(count, 'box')}. Revert those first.")
+        editor.delete_class(class_id)
+        return
+    was = old[class_id]
+    if class_id not in new.order or new.find(was.name) is not None:
+        raise BoxviewError("Other changes depend on this one. Use Undo or Revert all.")
+    entries = list(new.entries)
+    entries[class_id] = replace(was, number=new[class_id].number)
+    with editor.step(f"revert the name of “{was.name}”"):
+        document.data.classes = ClassTable(tuple(entries))
 
 
 def revert_all(document: Document) -> None:
@@ -129,7 +145,8 @@ def _diff(
     read: Reader, saved: list[Splice], wanted: list[Splice], encoding: str | None
 ) -> list[str]:
     """Compare two spliced versions of an original; of a large one, only around the changes."""
-    if not read(_WHOLE_FILE_BYTES, _WHOLE_FILE_BYTES + 1):
+    wide = b"\0" in read(0, 4)  # UTF-16 cannot be decoded from the middle
+    if wide or not read(_WHOLE_FILE_BYTES, _WHOLE_FILE_BYTES + 1):
         old, new = (
             decode_alone(b"".join(delta.stream(read, s)), encoding).string for s in (saved, wanted)
         )
@@ -157,23 +174,20 @@ def _diff(
 
 
 def _unified(old: str, new: str) -> list[str]:
-    a, b = _lines(old), _lines(new)
+    a, b = old.splitlines(), new.splitlines()
+    if max(map(len, (*a, *b)), default=0) > _LONG_LINE:  # whole records, or all, on one line
+        a, b = ([field for line in side for field in _FIELD_START.split(line)] for side in (a, b))
     # difflib is slow on long inputs, and most of a file is the same on both sides.
     first = max(shared_start(a, b) - 3, 0)
     last = max(shared_start(a[first:][::-1], b[first:][::-1]) - 6, 0)
     lines = list(
         difflib.unified_diff(a[first : len(a) - last], b[first : len(b) - last], lineterm="")
     )[2:]
-    return [
-        _HUNK.sub(lambda m: f"{m[1]}{int(m[2]) + first}", line) if line.startswith("@@") else line
-        for line in lines
-    ]
+    return [_displayed(line, first) for line in lines]
 
 
-def _lines(text: str) -> list[str]:
-    """Break a file that is all on one line at its records."""
-    return [
-        piece
-        for line in text.splitlines()
-        for piece in (_RECORD_START.split(line) if len(line) > _LONG_LINE else [line])
-    ]
+def _displayed(line: str, lines_left_out: int) -> str:
+    if line.startswith("@@"):
+        return _HUNK.sub(lambda match: f"{match[1]}{int(match[2]) + lines_left_out}", line)
+    long_context = line.startswith(" ") and len(line) > _LONG_LINE
+    return f"{line[: _LONG_LINE // 2]}…" if long_context else line

@@ -16,7 +16,7 @@ from boxview.model.arrays import Floats, Ints
 from boxview.model.boxes import BoxState, BoxTable
 from boxview.model.classes import ClassTable
 
-_FEW_IMAGES = 200  # up to here, looking each one up beats a pass over all boxes
+_FEW_BOXES = 200  # up to here, looking each one up beats a pass over all boxes
 _MIXERS = np.random.RandomState(0).randint(1 << 62, size=6, dtype=np.int64) | 1
 
 
@@ -66,29 +66,28 @@ def pending_edits(document: Document, rows: Ints | None = None) -> Pending:
         image_keys(document, images),
         before,
         after,
-        count_alike(saved.boxes, images, *looks_of(before, after)),
+        count_alike(saved.boxes, images, before, after),
         saved.classes,
         data.classes,
         [dict(data.attributes[index]) for index in range(len(data.attributes))],
     )
 
 
-def looks_of(before: BoxState, after: BoxState) -> tuple[Floats, Ints]:
-    """Return the edges and label by which each box is sought on disk."""
-    edges = np.where(before.alive[:, None], before.edges, after.edges)
-    return edges, np.where(before.alive, before.label, after.label)
-
-
-def count_alike(boxes: BoxTable, images: Ints, edges: Floats, labels: Ints) -> Ints:
-    """Count, for each box described, the living ones of its image with the same look."""
-    distinct = np.unique(images)
-    if len(distinct) <= _FEW_IMAGES:
-        rows = np.concatenate([np.empty(0, np.int64), *map(boxes.rows_of, distinct.tolist())])
+def count_alike(boxes: BoxTable, images: Ints, before: BoxState, after: BoxState) -> Ints:
+    """Count, for each added or deleted box, the living ones of its image that look the same."""
+    counts = np.zeros(len(images), dtype=np.int64)
+    wanted = np.flatnonzero(before.alive != after.alive)
+    if len(wanted) <= _FEW_BOXES:
+        distinct = set(images[wanted].tolist())
+        rows = np.concatenate([np.empty(0, np.int64), *map(boxes.rows_of, distinct)])
     else:
-        rows = np.flatnonzero(boxes.alive & np.isin(boxes.image, distinct, kind="table"))
+        rows = np.flatnonzero(boxes.alive & np.isin(boxes.image, images[wanted], kind="table"))
     known = np.sort(_digests(boxes.image[rows], boxes.edges[rows], boxes.label[rows]))
-    sought = _digests(images, edges, labels)
-    return known.searchsorted(sought, side="right") - known.searchsorted(sought)
+    edges = np.where(before.alive[:, None], before.edges, after.edges)
+    labels = np.where(before.alive, before.label, after.label)
+    sought = _digests(images[wanted], edges[wanted], labels[wanted])
+    counts[wanted] = known.searchsorted(sought, side="right") - known.searchsorted(sought)
+    return counts
 
 
 def _digests(images: Ints, edges: Floats, labels: Ints) -> Ints:

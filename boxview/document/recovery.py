@@ -24,7 +24,7 @@ import numpy as np
 
 from boxview.document.document import Document
 from boxview.document.editor import Change
-from boxview.document.pending import Pending, count_alike, image_keys, looks_of
+from boxview.document.pending import Pending, count_alike, image_keys
 from boxview.files import durable
 from boxview.files.state import dataset_folder
 from boxview.model.arrays import Ints
@@ -70,7 +70,8 @@ class _Head(msgspec.Struct):
 
 
 class _Frame(msgspec.Struct):
-    images: dict[int, bytes]  # by the numbers in rows
+    images: list[int]  # the numbers in rows
+    paths: bytes  # of those images, with NUL between them
     rows: bytes  # an array of _ROW
     attributes: list[bytes]  # JSON of the attribute sets that earlier frames lack
     classes: tuple[_Classes, _Classes] | None  # on disk and edited; None when as before
@@ -152,15 +153,15 @@ class Journal:
         before, after = saved.boxes.state(rows), data.boxes.state(rows)
         table = np.zeros(len(rows), dtype=_ROW)
         table["row"], table["image"] = rows, data.boxes.image[rows]
-        table["alike"] = count_alike(saved.boxes, data.boxes.image[rows], *looks_of(before, after))
+        table["alike"] = count_alike(saved.boxes, data.boxes.image[rows], before, after)
         for side, state in (("before", before), ("after", after)):
             for name in _BOX_FIELDS:
                 table[side][name] = getattr(state, name)
-        images = np.unique(table["image"])
-        keys = map(os.fsencode, image_keys(self.document, images))
+        images = np.flatnonzero(np.bincount(table["image"]))
         fresh = range(self._attributes, len(data.attributes))
         return _Frame(
-            dict(zip(images.tolist(), keys, strict=True)),
+            images.tolist(),
+            os.fsencode("\0".join(image_keys(self.document, images))),
             table.tobytes(),
             [data.attributes.as_json(index).encode() for index in fresh],
             (_listed(saved.classes), _listed(data.classes)) if classes else None,
@@ -245,7 +246,9 @@ def _pending(frames: list[_Frame]) -> Pending:
         return BoxState(*(table[side][name].copy() for name in _BOX_FIELDS))
 
     table = table[state("before").differs(state("after"))]
-    names = {image: os.fsdecode(key) for frame in frames for image, key in frame.images.items()}
+    names: dict[int, str] = {}
+    for frame in frames:
+        names.update(zip(frame.images, os.fsdecode(frame.paths).split("\0"), strict=False))
     tables = next((frame.classes for frame in reversed(frames) if frame.classes), ([], []))
     before, after = (ClassTable(tuple(ClassEntry(*entry) for entry in each)) for each in tables)
     attributes = [json.loads(each) for frame in frames for each in frame.attributes]

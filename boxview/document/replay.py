@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from boxview.document.document import Document
-from boxview.document.pending import Pending, count_alike, image_keys, looks_of
+from boxview.document.pending import Pending, count_alike, image_keys
 from boxview.model import geometry
 from boxview.model.arrays import Floats, Ints
 from boxview.model.progress import Progress
@@ -55,8 +55,12 @@ class Replay:
             [self._label_here(index) for index in range(self._class_count())], dtype=np.int32
         )
         images = np.array([index_of.get(key, 0) for key in pending.images], dtype=np.int32)
-        edges, labels = looks_of(pending.before, pending.after)
-        self._alike = count_alike(self._data.boxes, images, edges, self._labels[labels])
+        before, after = (
+            # A dead box may bear the id of a class that was undone with it.
+            replace(side, label=self._labels.take(side.label, mode="clip"))
+            for side in (pending.before, pending.after)
+        )
+        self._alike = count_alike(self._data.boxes, images, before, after)
         groups: dict[str, list[int]] = {key: [] for key in overruled}
         insisted = set(groups)
         for position, key in enumerate(pending.images):

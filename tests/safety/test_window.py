@@ -64,7 +64,7 @@ def test_edits_come_back_after_a_crash_with_a_list_of_the_rest(launch, root):
     assert user.boxes() == [NUDGED, ("bus", THEIRS)]
     crash(user)
     user = launch(root)
-    assert "1 unsaved change " in user.notices()
+    assert "1 unsaved change," in user.notices()
     user.push("Restore")
     user.keys("Ctrl+S")
     assert on_disk(root) == [NUDGED, ("bus", THEIRS)]
@@ -174,6 +174,7 @@ def test_the_changes_view_shows_and_reverts_each_change(launch, root):
     document.update(first_box(document, "b1.jpg"), label="<b>tram</b>")
     document.add(document.images[2], Box(1, 2, 30, 40), "bus")
     user.keys("Ctrl+Shift+D")
+    user.keys("Up")
     assert user.listed("Unsaved changes") == [
         "Class “<b>tram</b>” added",
         "car moved a1.jpg",
@@ -198,6 +199,25 @@ def test_the_changes_view_shows_and_reverts_each_change(launch, root):
     assert user.listed("Unsaved changes") == [] and not document.modified
     user.keys("Ctrl+Z")
     assert len(user.listed("Unsaved changes")) == 3
+
+
+def test_the_changes_view_can_be_painted_while_a_save_finishes(launch, root):
+    user = nudge(launch(root))
+    user.keys("Ctrl+Shift+D")
+    user.state.document.storage.save()  # as its thread does, before the window hears of it
+    assert user.listed("Unsaved changes") == ["car moved a1.jpg"]
+
+
+def test_changes_to_classes_are_reverted_where_nothing_depends_on_them(launch, root):
+    user = launch(root)
+    document = user.state.document
+    document.rename_class("bus", "coach")
+    document.add(document.images[2], Box(1, 2, 30, 40), "tram")
+    user.keys("Ctrl+Shift+D", "Ctrl+R", "Ctrl+R")
+    assert document.classes == ["car", "bus", "person", "tram"]
+    assert "“tram” has 1 box" in user.notices()
+    user.keys("Down", "Ctrl+R", "Ctrl+R")
+    assert not document.modified
 
 
 def test_autosave_is_off_until_asked_for(launch, root):

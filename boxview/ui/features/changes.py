@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from boxview.document.changes import box_change, class_change, revert_all
+from boxview.document.changes import box_change, class_change, revert_all, revert_class
 from boxview.model.errors import counted
 from boxview.ui.actions import Action
 from boxview.ui.panels.change_detail import ChangeDetail
@@ -66,6 +66,8 @@ class _View(QWidget):
         super().__init__()
         self._window = window
         self._content: _Content | None = None
+        self._layout = column()
+        self.setLayout(self._layout)
 
     def revert_current(self) -> None:
         if self._content is not None:
@@ -74,10 +76,10 @@ class _View(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         if self._content is None:
             self._content = _Content(self._window)
-            self.setLayout(column(self._content))
+            self._layout.addWidget(self._content)
             self.setFocusProxy(self._content.list)
             self._content.show()
-        self._content.refresh()
+        self._content.arrive()
 
 
 class _Content(QSplitter):
@@ -88,6 +90,7 @@ class _Content(QSplitter):
         self._state = state = window.state
         self._classes: list[int] = []
         self._rows = NO_ROWS
+        self._saved = state.data  # our own hold on it: a save swaps it from another thread
         self._current = 0
         empty = "Nothing to save. Boxes that you add, move, relabel or delete are listed here."
         self.list = RowList("Unsaved changes", self._describe, empty)
@@ -108,10 +111,21 @@ class _Content(QSplitter):
         for signal in (state.document_changed, state.edited, state.blocked_changed):
             signal.connect(self.refresh)
 
+    def arrive(self) -> None:
+        """Start at the box or the image that the user was working on."""
+        self.refresh()
+        state = self._state
+        selected = np.isin(self._rows, state.selection[:1])
+        here = state.data.boxes.image[self._rows] == state.image
+        for place in np.flatnonzero(selected if selected.any() else here)[:1].tolist():
+            self._current = len(self._classes) + place
+            self.refresh()
+
     def refresh(self) -> None:
         document = self._state.document
         self._classes, self._rows = [], NO_ROWS
         if document is not None and self.isVisible():
+            self._saved = document.storage.saved
             rows = document.storage.unsaved_rows()
             self._rows = rows[np.argsort(document.data.boxes.image[rows], kind="stable")]
             self._classes = document.storage.unsaved_classes()
@@ -120,7 +134,8 @@ class _Content(QSplitter):
         self._panel.summary.setText(f"{count:,}" if count else "")
         self.list.show_rows(count)
         self.list.set_current(self._current if count else None)
-        self._all.setEnabled(bool(count) and self._state.editable)
+        for each in (self._one, self._all):
+            each.setEnabled(bool(count) and self._state.editable)
         self._show_current()
 
     def revert_current(self) -> None:
@@ -131,13 +146,12 @@ class _Content(QSplitter):
         return int(self._rows[place]) if 0 <= place < len(self._rows) else None
 
     def _describe(self, index: int) -> Row:
-        document, selected = self._state.document, index == self._current
-        assert document is not None
+        data, selected = self._state.data, index == self._current
         if (box := self._row_at(index)) is None:
-            text = class_change(document, self._classes[index])
-            return Row(text, mark=Mark("list-bullets"), selected=selected, sentence=True)
-        change = box_change(document, box)
-        name = document.data.images.name(change.image)
+            text = self._class_change(index)
+            return Row(text, mark=Mark("list-bullets"), switch=_REVERT, selected=selected)
+        change = box_change(self._saved, data, box)
+        name = data.images.name(change.image)
         return Row(
             change.summary,
             name,
@@ -147,6 +161,9 @@ class _Content(QSplitter):
             tip=f"{change.summary} in {name}",
         )
 
+    def _class_change(self, index: int) -> str:
+        return class_change(self._saved.classes, self._state.data.classes, self._classes[index])
+
     def _pick(self, index: int) -> None:
         self._current = index
         self.list.viewport().update()
@@ -155,12 +172,10 @@ class _Content(QSplitter):
         self._show_current()
 
     def _show_current(self) -> None:
-        document, box = self._state.document, self._row_at(self._current)
-        self._one.setEnabled(box is not None and self._state.editable)
-        if document is not None and box is not None:
-            self._detail.show_box(box_change(document, box))
-        elif document is not None and self._classes:
-            self._detail.show_classes(class_change(document, self._classes[self._current]))
+        if (box := self._row_at(self._current)) is not None:
+            self._detail.show_box(box_change(self._saved, self._state.data, box))
+        elif self._classes:
+            self._detail.show_classes(self._class_change(self._current))
         else:
             self._detail.show_nothing()
 
@@ -174,8 +189,9 @@ class _Content(QSplitter):
         if document is not None and box is not None:
             rows, saved = np.array([box]), document.storage.saved
             self._state.edit("revert 1 change", lambda editor: editor.revert(rows, saved))
-        elif self._classes:
-            self._state.refused.emit("Take a change to the classes back with Undo or Revert all.")
+        elif document is not None and self._classes:
+            class_id = self._classes[index]
+            self._state.edit("revert 1 change", lambda _: revert_class(document, class_id))
 
     def _revert_all(self) -> None:
         if (document := self._state.document) is not None:

@@ -152,8 +152,7 @@ class OutsideWatch(QObject):
         ask(
             self._window,
             f"{what} changed on disk",
-            f"Someone else changed {_names(files)} after boxview read it, and you have unsaved "
-            "edits there.\n\n"
+            f"Someone else has changed {_names(files)}, where you have unsaved edits.\n\n"
             "Keep both makes your edits again on their version, and shows any that clash.\n"
             "Keep theirs drops your edits there.\n"
             f"Keep mine saves {mine}; “Revert a save” brings theirs back.",

@@ -53,7 +53,6 @@ class ChangeDetail(QWidget):
         self._diff.setTabChangesFocus(True)
         self._diff.setFont(theme.fixed_font())
         self._diff.setTabStopDistance(self._diff.fontMetrics().horizontalAdvance("  "))
-        self._diff.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         _DiffColours(self._diff.document())
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._timer.timeout.connect(self._fetch_now)
@@ -134,10 +133,8 @@ class ChangeDetail(QWidget):
         if self._state.document is not None and self._state.document.format is None:
             text = "There are no label files yet. The first save asks for their format."
         text = text or "No text differs here. Label files that hold the class may still change."
-        wrap, mode = not text.startswith("--- "), QPlainTextEdit.LineWrapMode
         if len(text) > _MOST_DIFF_CHARACTERS:
             text = f"{text[:_MOST_DIFF_CHARACTERS]}\n… and more"
-        self._diff.setLineWrapMode(mode.WidgetWidth if wrap else mode.NoWrap)
         self._diff.setPlainText(text)
 
 
