@@ -100,7 +100,7 @@ def _request(path: str, options: Options, remembered: bool) -> Request:
 
 def _place(path: str, progress: Progress) -> tuple[str, str | None]:
     if not is_archive(path):
-        transaction.recover(path)
+        transaction.recover(path, progress)
         return path, None
     from boxview.files.archive import unpacked_copy  # zipfile is slow to import
 

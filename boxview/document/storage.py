@@ -111,7 +111,7 @@ class Storage:
                 f"{source.layout.root} has no labels yet, so it has no format. "
                 'Name one: save(format="yolo"), "voc" or "coco".'
             )
-        transaction.recover(self.home)
+        transaction.recover(self.home, progress)
         current = self._editor.data.snapshot()
         edits = Edits(source.dataset, self.saved, current, self.unsaved_images())
         try:

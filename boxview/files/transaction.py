@@ -15,7 +15,7 @@ import stat
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,11 +25,11 @@ from boxview.files import backups, delta, durable
 from boxview.files.delta import END, Splice
 from boxview.files.stamp import Stamp, reader, same_content, stamp_of
 from boxview.files.state import state_folder
+from boxview.files.write_lock import write_lock
 from boxview.model.errors import BoxviewError, ConflictError, cause
 from boxview.model.progress import Progress
 
 PLAN_VERSION = 1
-_LOCK_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,9 @@ def commit(
     progress: Progress | None = None,
 ) -> Committed:
     """Make all the writes or none."""
-    with _write_lock():
-        transaction = _Transaction(root, progress or Progress())
+    progress = progress or Progress()
+    with write_lock(progress):
+        transaction = _Transaction(root, progress)
         try:
             _recover_all(root)
             stamps = transaction.run(writes, summary, leftovers)
@@ -95,13 +96,14 @@ def commit(
     return Committed(stamps, [os.fsdecode(folder) for folder in transaction.plan.folders])
 
 
-def recover(near: str) -> None:
-    """Finish or roll back saves that were cut short. Fails only for those that concern near."""
+def recover(near: str, progress: Progress | None = None) -> None:
+    """Finish or roll back saves that were cut short. Only those near can fail it or delay it."""
     pending = _pending_folder()
     try:
         if os.path.isdir(pending) and os.listdir(pending):
-            with _write_lock():
-                _recover_all(near)
+            with write_lock(progress or Progress(), lambda: _is_being_saved(near)) as held:
+                if held:
+                    _recover_all(near)
     except OSError as error:
         raise BoxviewError(
             f"Cannot look for unfinished saves in {pending}: {cause(error)}. Check that folder."
@@ -346,7 +348,7 @@ def _recover_all(near: str) -> None:
                 (_tidy if name == "commit" else _roll_back)(folder, plan)
         except (OSError, msgspec.DecodeError) as error:
             # After a commit the dataset is whole, whether or not it can be tidied.
-            ours = plan is None or _related(os.fsdecode(plan.root), os.path.realpath(near))
+            ours = plan is None or _concerns(plan, near)
             if ours and "commit" not in names:
                 raise BoxviewError(
                     f"An earlier save was cut short and cannot be put right: {cause(error)}. "
@@ -354,31 +356,18 @@ def _recover_all(near: str) -> None:
                 ) from error
 
 
-def _related(a: str, b: str) -> bool:
-    return Path(a).is_relative_to(b) or Path(b).is_relative_to(a)
+def _is_being_saved(near: str) -> bool:
+    for path in _pending_folder().glob("*/plan"):
+        with suppress(OSError, msgspec.DecodeError):
+            if _concerns(msgspec.msgpack.decode(path.read_bytes(), type=_Plan), near):
+                return True
+    return False
+
+
+def _concerns(plan: _Plan, near: str) -> bool:
+    root, place = Path(os.fsdecode(plan.root)), Path(os.path.realpath(near))
+    return root.is_relative_to(place) or place.is_relative_to(root)
 
 
 def _pending_folder() -> Path:
     return state_folder() / "pending"
-
-
-@contextmanager
-def _write_lock() -> Iterator[None]:
-    """One save at a time per user. The system frees the lock when its holder dies."""
-    from filelock import FileLock, Timeout  # slow to import, and rarely needed
-
-    path = state_folder() / "write.lock"
-    lock = FileLock(path, timeout=_LOCK_SECONDS)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise BoxviewError(f"Another boxview is still saving ({path}). Try again later.") from None
-    except OSError as error:
-        raise BoxviewError(
-            f"Cannot write {path}: {cause(error)}. Set BOXVIEW_HOME to a writable folder."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()

@@ -170,7 +170,15 @@ def test_a_real_process_is_killed(offset, expected, tmp_path, home):
     trial.reset()
     with run_script(HANG_AT, trial.root, trial.commit + offset) as process:
         assert process.stdout.readline() == "hanging\n"
-        process.kill()
+        try:
+            # Another dataset opens at once; this one waits, until that is cancelled.
+            assert boxview.open_dataset(make_yolo(tmp_path / "other")).classes
+            if expected == "old":
+                progress = Progress(lambda *_: progress.cancel())
+                with pytest.raises(Cancelled):
+                    recover(str(trial.root), progress)
+        finally:
+            process.kill()
     assert tree(trial.root) not in (trial.old, trial.new)
     assert CliRunner().invoke(info, [str(trial.root)]).exit_code == 0
     assert tree(trial.root) == getattr(trial, expected)

@@ -58,4 +58,5 @@ class Autosave(QObject):
     def _save(self) -> None:
         state, document = self._window.state, self._window.state.document
         if document is not None and document.modified and state.editable and not self._paused:
+            self._paused = True  # until it succeeds; the question for a format may be cancelled
             self._window.saver.save()

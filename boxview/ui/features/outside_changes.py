@@ -128,7 +128,7 @@ class OutsideWatch(QObject):
             self._tell(others, offer_save=saving and not conflicting)
             changes = changes.only(conflicting)
         elif not conflicting:
-            self._reopen(document, others, offer_save=saving)
+            self._reopen(document, others, offer_save=saving, asked=asked)
         if not conflicting:
             window.notices.dismiss("conflict")
             return
@@ -195,6 +195,7 @@ class OutsideWatch(QObject):
         files: list[str],
         *,
         offer_save: bool = False,
+        asked: bool = True,
         keep_mine: Collection[str] = (),
         keep_theirs: Collection[str] = (),
     ) -> None:
@@ -212,6 +213,9 @@ class OutsideWatch(QObject):
             fresh, skipped = result[0], result[1].skipped
             if not skipped:
                 adopt(fresh, skipped)
+                return
+            if not asked:  # a dialog would come back each time that it gave up the focus
+                self._post_conflict(files, saving=False)
                 return
             list_skipped(
                 self._window,
