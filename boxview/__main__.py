@@ -1,5 +1,3 @@
-import sys
+from boxview.cli.launch import run
 
-from boxview.cli.main import main
-
-sys.exit(main())
+run()

@@ -11,8 +11,14 @@ from boxview.cli.common import open_document, reading_options
 from boxview.cli.terminal import say, say_json
 from boxview.formats.options import Options
 
+_EXAMPLES = """\b
+Examples:
+  boxview info path/to/dataset
+  boxview info annotations.json --images photos --json
+"""
 
-@click.command(epilog="Example: boxview info path/to/dataset --json")
+
+@click.command(epilog=_EXAMPLES)
 @click.argument("path", type=click.Path())
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @reading_options

@@ -7,10 +7,12 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 
 import click
 
-from boxview.cli.terminal import warn
+from boxview.cli import interrupts
+from boxview.cli.terminal import discard, finish_saying, warn
 from boxview.model.errors import BoxviewError
 from boxview.version import __version__
 
@@ -21,9 +23,11 @@ _COMMANDS = (
     "check",
     "eval",
     "render",
+    "completion",
 )
 _DEFAULT = "window"
 _OWN_FLAGS = ("-h", "--help", "--version")
+_CLOSED_PIPE = 141  # what a shell reports for the usual tools
 
 _EXAMPLES = """\b
 Examples:
@@ -32,10 +36,12 @@ Examples:
   boxview path/to/dataset --screenshot window.png
   boxview info path/to/dataset --json
   boxview convert path/to/dataset out --to coco
+  boxview check path/to/dataset
   boxview eval path/to/dataset results.json
+  boxview render path/to/dataset report.html
 
 \b
-"boxview window --help" lists the window's options.
+"boxview COMMAND --help" lists a command's options, with examples.
 Exit status: 0 done, 1 check found errors, 2 could not do it.
 """
 
@@ -49,19 +55,41 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = getattr(import_module(f"boxview.cli.{cmd_name}"), cmd_name)
+        with interrupts.stopping_at_once():
+            module = import_module(f"boxview.cli.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        named = bool(args) and args[0] in (*self.list_commands(ctx), *_OWN_FLAGS)
-        completing = ctx.resilient_parsing and not args
-        return super().parse_args(ctx, args if named or completing else [_DEFAULT, *args])
+        first = args[0] if args else ""
+        if first in ("help", "version") and not os.path.lexists(first):
+            args = [*args[1:2], f"--{first}"]
+        elif first not in (*self.list_commands(ctx), *_OWN_FLAGS):
+            if (complaint := _mistaken_command(args)) is not None:
+                ctx.fail(complaint)
+            args = [_DEFAULT, *args]
+        return super().parse_args(ctx, args)
+
+
+def _mistaken_command(args: list[str]) -> str | None:
+    """Tell a slip in naming a command from a path that the window should open."""
+    for before, word in pairwise(args):
+        if word in _COMMANDS and not before.startswith("-"):
+            return f"Put the command first: boxview {word} ..."
+    if not args or not args[0].isalpha() or os.path.lexists(args[0]):
+        return None
+    from difflib import get_close_matches
+
+    close = get_close_matches(args[0].lower(), _COMMANDS, n=1)
+    advice = f"Did you mean {close[0]}?" if close else f"The commands are {', '.join(_COMMANDS)}."
+    return f"{args[0]} is neither a command nor a file or folder. {advice}"
 
 
 @click.group(
     cls=_Commands,
     epilog=_EXAMPLES,
-    subcommand_metavar="[PATH] | COMMAND [ARGS]...",
+    options_metavar="",
+    subcommand_metavar="[PATH | COMMAND ARGUMENTS] [OPTIONS]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="boxview", message="%(prog)s %(version)s")
@@ -75,21 +103,40 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = boxview.main(arguments, prog_name="boxview", standalone_mode=False)
-    except click.ClickException as error:
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        discard(sys.stdout)
+        discard(sys.stderr)
+        return _CLOSED_PIPE
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        # Not click's own main, which answers a closed pipe with the status of a failed check.
+        with boxview.make_context("boxview", arguments) as context:
+            status = boxview.invoke(context)
+        finish_saying()
+        return status if isinstance(status, int) else 0
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except BrokenPipeError:
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        if isinstance(error, KeyboardInterrupt) or interrupts.requested():
+            warn("Interrupted.")
+            return interrupts.STATUS
+        _explain(error)
+        return 2
+
+
+def _explain(error: Exception) -> None:
+    if isinstance(error, click.ClickException):
         error.show()
-        return 2
-    except click.Abort:
-        warn("Interrupted.")
-        return 130
-    except BoxviewError as error:
+    elif isinstance(error, BoxviewError):
         warn(f"boxview: {error}")
-        return 2
-    except Exception as error:  # a fault of ours; the traceback goes to the log
+    elif os.environ.get("BOXVIEW_DEBUG"):
+        raise error
+    else:  # a fault of ours; the traceback goes to the log
         from boxview.files.crash_log import log_exception
 
-        if os.environ.get("BOXVIEW_DEBUG"):
-            raise
         warn(f"boxview: {log_exception(error)}")
-        return 2
-    return status if isinstance(status, int) else 0

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import json
+import os
 import re
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
+from boxview.model.errors import BoxviewError, cause
 from boxview.model.progress import Progress
 
 if TYPE_CHECKING:
@@ -25,11 +28,37 @@ def plain(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(plain(text))
+    with _writing_results():
+        print(plain(text))
 
 
 def say_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    with _writing_results():
+        print(json.dumps(value, indent=2))
+
+
+def finish_saying() -> None:
+    """Fail now, if at all, and not while Python exits."""
+    with _writing_results():
+        print(end="", flush=True)
+
+
+@contextmanager
+def _writing_results() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        discard(sys.stdout)
+        if error.errno in (errno.EPIPE, errno.EINVAL):  # the latter on Windows
+            raise BrokenPipeError from error
+        raise BoxviewError(
+            f"Cannot write the output: {cause(error)}. Send it somewhere else."
+        ) from error
+
+
+def discard(stream: TextIO) -> None:
+    """Python would try again at exit to write what is buffered, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def warn(text: str) -> None:
@@ -39,7 +68,7 @@ def warn(text: str) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Show a bar for work that takes a while, and only on a terminal."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield Progress()
         return
     started = time.monotonic()

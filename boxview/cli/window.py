@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from boxview.cli import display
+from boxview.cli import display, interrupts
 from boxview.cli.common import reading_options
 from boxview.formats.options import Options
 
@@ -30,8 +30,9 @@ Examples:
     help="Save a picture of the window once it has loaded, then exit. Needs no display.",
 )
 @reading_options
+@interrupts.stopping_at_once()  # until the window takes over Ctrl+C
 def window(path: str | None, demo: bool, screenshot: str | None, options: Options) -> None:
-    """Open the window; this is what boxview does when no command is named."""
+    """Open the window, as boxview does when no command is named."""
     if demo and path is not None:
         raise click.UsageError("Give either PATH or --demo, not both.")
     if screenshot is None:

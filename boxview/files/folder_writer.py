@@ -69,7 +69,10 @@ def write_folder(
         ) from error
     finally:
         if staging is not None:
-            shutil.rmtree(staging, ignore_errors=True)
+            try:
+                shutil.rmtree(staging, ignore_errors=True)
+            finally:  # Ctrl+C may have cut that short
+                shutil.rmtree(staging, ignore_errors=True)
         for folder in reversed(made):
             with suppress(OSError):
                 os.rmdir(folder)
@@ -152,8 +155,8 @@ def _move_in(staging: str, destination: str) -> None:
     moves: list[tuple[str, str]] = []
 
     def move(source: str, target: str) -> None:
+        moves.append((source, target))  # first, since Ctrl+C can come between the two
         os.rename(source, target)
-        moves.append((source, target))
 
     def merge(source: str, target: str) -> None:
         if os.path.isdir(source) and os.path.isdir(target):
@@ -170,5 +173,6 @@ def _move_in(staging: str, destination: str) -> None:
         merge(os.path.join(staging, "new"), destination)
     except BaseException:
         for source, target in reversed(moves):
-            os.rename(target, source)
+            if not os.path.lexists(source):
+                os.rename(target, source)
         raise

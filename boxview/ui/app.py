@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event
 from types import TracebackType
 
 from PySide6.QtCore import QEventLoop, QTimer, QtMsgType, qInstallMessageHandler
@@ -62,14 +64,24 @@ def run_window(start: Start) -> None:
     """Show the window, let start open something in it, and return when it has closed."""
     window = MainWindow(FEATURES, Settings())
     sys.excepthook = fault_reporter(window)
-    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
+    with _noting_interrupts(window, lambda: QTimer.singleShot(0, window.close)):
+        start(window)
+        window.show_as_before()
+        QApplication.exec()
+    sys.excepthook = sys.__excepthook__
+
+
+@contextmanager
+def _noting_interrupts(window: MainWindow, note: Callable[[], object]) -> Iterator[None]:
+    """Qt would print and drop a KeyboardInterrupt."""
+    before = signal.signal(signal.SIGINT, lambda *_: note())
     wake = QTimer(window, interval=_WAKE_MS)
     wake.timeout.connect(lambda: None)
     wake.start()
-    start(window)
-    window.show_as_before()
-    QApplication.exec()
-    sys.excepthook = sys.__excepthook__
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def take_screenshot(file: str, start: Start, arrange: Start | None = None) -> None:
@@ -77,25 +89,29 @@ def take_screenshot(file: str, start: Start, arrange: Start | None = None) -> No
     window = MainWindow(FEATURES, Settings(persistent=False))
     failures: list[str] = []
     window.opener.failed.connect(failures.append)
+    interrupted = Event()
     try:
-        window.show()
-        start(window)
-        _wait_until_idle(window)
-        if failures:
-            raise BoxviewError(failures[0])
-        if arrange is not None:
-            arrange(window)
-            _wait_until_idle(window)
+        with _noting_interrupts(window, interrupted.set):
+            window.show()
+            for step in filter(None, (start, arrange)):
+                step(window)
+                _wait_until_idle(window, interrupted)
+                if interrupted.is_set():
+                    return
+                if failures:
+                    raise BoxviewError(failures[0])
         if not window.grab().save(file):
             raise BoxviewError(
                 f"Cannot write {file}. Name a .png or .jpg file in a folder that you can write to."
             )
     finally:
         window.shut_down()
+        if interrupted.is_set():
+            signal.raise_signal(signal.SIGINT)
 
 
-def _wait_until_idle(window: MainWindow) -> None:
+def _wait_until_idle(window: MainWindow, interrupted: Event) -> None:
     QApplication.processEvents()
-    while window.tasks.running or window.pictures.busy:
+    while (window.tasks.running or window.pictures.busy) and not interrupted.is_set():
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     QApplication.processEvents()

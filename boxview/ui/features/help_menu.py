@@ -1,4 +1,4 @@
-"""The list of keys, and the version."""
+"""The command palette, the list of keys, and the version."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from boxview.files.state import state_folder
 from boxview.ui.actions import Action
 from boxview.ui.dialogs.ask import MARGINS, Dialog
 from boxview.ui.dialogs.keys import KeysDialog
+from boxview.ui.dialogs.palette import PALETTE, Palette
 from boxview.ui.widgets.controls import column, label, row
 from boxview.ui.window import MainWindow
 from boxview.version import __version__
@@ -17,7 +18,17 @@ class HelpMenu(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window = window
+        latest: list[str] = []
         window.action_table.add(
+            Action(
+                PALETTE,
+                "Find a command…",
+                lambda: Palette(window, latest),
+                "Help",
+                keys=("Ctrl+K",),
+                icon="magnifying-glass",
+                tip="Find and run any command by typing",
+            ),
             Action("keys", "Keys", self._list_keys, "Help", keys=("?", "F1"), icon="keyboard"),
             Action("about", "About boxview", self._about, "Help", icon="info"),
         )

@@ -1,0 +1,22 @@
+"""The first code that runs in a boxview process. It imports next to nothing."""
+
+import os
+import sys
+from typing import NoReturn
+
+from boxview.cli import interrupts
+
+
+def run() -> NoReturn:
+    interrupts.stop_at_once()
+    # boxview multiplies no large matrices, so numpy would start these threads for nothing.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if getattr(sys, "frozen", False):
+        from boxview.files import workers
+
+        if sys.argv[1:] == [workers.WORKER_FLAG]:
+            workers.serve()
+            sys.exit()
+    from boxview.cli.main import main
+
+    sys.exit(interrupts.run_stoppably(main))
