@@ -59,6 +59,8 @@ class LineList(NameList):
     def __init__(self, path: str, text: Text) -> None:
         super().__init__(path, text)
         self._lines = [line.decode() for line in text.utf8.splitlines()]
+        if any(len(line) > limits.NAME_LENGTH for line in self._lines):
+            raise BadNames(f"a line is longer than the limit of {limits.NAME_LENGTH:,} characters")
         self._labelmap = os.path.basename(path).casefold() == "labelmap.txt"
         self._slots = [
             index

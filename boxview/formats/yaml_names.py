@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
@@ -22,7 +23,7 @@ from boxview.model.errors import BoxviewError
 _Edit = tuple[int, int, str]  # on characters
 _Item = tuple[int, Node, Node]  # class number, the item's first node, its name's node
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
-_TAB_BEFORE_VALUE = re.compile(r"(?m)^\t+|(?<=[:,-])\t+|\t+(?=\r?$|#)")
+_TAB_BEFORE_VALUE = re.compile(r"(?m)^\t+|(?<=[:,-])\t+|(?<!\t)\t++(?=\r?$|#)")
 
 
 class YamlNames(NameList):
@@ -138,8 +139,11 @@ class YamlNames(NameList):
         return [(source.rfind(":", 0, start) + 1, end, f" {listed}")]
 
 
+@lru_cache(maxsize=4)  # PyYAML is slow, and opening a dataset looks at its YAML several times
 def _members(source: str) -> dict[str, Node]:
     """Return the top-level keys. Aliases stay references, so they cannot blow up."""
+    if source.count(",") + source.count("\n") > limits.YAML_VALUES:
+        raise BadNames(f"it has more than the limit of {limits.YAML_VALUES:,} lines and values")
     # Editors insert tabs, which YAML forbids. A space each keeps all positions as they are.
     source = _TAB_BEFORE_VALUE.sub(lambda tabs: " " * len(tabs[0]), source)
     try:
@@ -177,9 +181,7 @@ def _is_null(node: Node) -> bool:
 
 
 def _class_number(text: object) -> int:
-    digits = text.strip() if isinstance(text, str) else ""
+    digits = text.strip() if isinstance(text, str) else "a list"
     if not re.fullmatch(r"[0-9]{1,9}", digits) or int(digits) > limits.CLASS_NUMBER:
-        raise BadNames(
-            f"{str(text)[:40]!r} is not a class number from 0 to {limits.CLASS_NUMBER:,}"
-        )
+        raise BadNames(f"{digits[:40]!r} is not a class number from 0 to {limits.CLASS_NUMBER:,}")
     return int(digits)

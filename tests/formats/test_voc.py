@@ -158,6 +158,15 @@ def test_a_bad_file_is_named_locked_and_the_rest_opens(xml, cause, tmp_path):
         document.add(document.images[0], Box(1, 1, 5, 5), "car")
 
 
+def test_background_keeps_its_place_in_the_list_of_names(tmp_path):
+    path = write(make_voc(tmp_path) / "labelmap.txt", "car\nbus\nbackground\nperson\n")
+    document = boxview.open_dataset(tmp_path)
+    document.rename_class("bus", "coach")
+    document.add(document.images[0], Box(1, 1, 5, 5), "tram")
+    document.save()
+    assert path.read_text() == "car\ncoach\nbackground\nperson\ntram\n"
+
+
 def test_the_labelmap_stays_in_step_and_keeps_its_colours(tmp_path):
     root = make_voc(tmp_path)
     path = write(

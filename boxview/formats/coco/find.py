@@ -15,7 +15,6 @@ from boxview.formats.coco.image_paths import ImageFinder
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.place import Place
 from boxview.formats.image_table import wanted_splits
-from boxview.model import limits
 from boxview.model.errors import some_of
 from boxview.model.splits import split_order, split_role, split_words
 
@@ -89,7 +88,7 @@ def _sniff(path: str, top: str, *, named: bool = False) -> _Candidate | None:
     sample = b""
     try:
         status = os.stat(path)
-        check_readable(status, limits.JSON_FILE_BYTES)
+        check_readable(status, status.st_size)  # reading names the limit
         size = status.st_size
         with reader(path) as read:
             starts = range(0, size, max(size // 8, _SNIFFED_BYTES))

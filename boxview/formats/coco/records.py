@@ -26,7 +26,7 @@ from boxview.formats.coco.columns import (
     field_column,
 )
 from boxview.formats.coco.columns import NO_ID as NO_ID
-from boxview.formats.coco.scan import Joint, Span
+from boxview.formats.coco.scan import BadJson, Joint, Span
 from boxview.model import geometry, limits
 from boxview.model.arrays import Floats, Ints
 from boxview.model.attributes import FLAGS, AttributePool
@@ -190,6 +190,8 @@ class Records:
     def _attribute_id(self, crowd: int, raw: bytes) -> int:
         if (crowd, raw) not in self._attribute_ids:
             given = load_record(raw) if raw else None
+            if len(raw) > limits.NESTING and _nests_deeper(given, limits.NESTING):
+                raise BadJson(f"attributes nest deeper than the limit of {limits.NESTING} levels")
             values = dict(given) if isinstance(given, dict) else {}
             values.update({name: truth(values[name]) for name in FLAGS if name in values})
             values.update({} if crowd < 0 else {"iscrowd": bool(crowd)})
@@ -229,6 +231,11 @@ class Records:
                 for key in ("segmentation", "keypoints", "attributes")
             ),
         )
+
+
+def _nests_deeper(value: object, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels < 0 or any(_nests_deeper(each, levels - 1) for each in inner)
 
 
 def load_record(raw: bytes) -> Any:

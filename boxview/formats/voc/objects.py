@@ -16,7 +16,7 @@ from boxview.model.shape import Kind
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 OWN_ELEMENTS = ("pose", "truncated", "occluded", "difficult")  # others go the way CVAT writes them
 SCORES = ("score", "confidence")
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]++[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
 @dataclass(frozen=True)

@@ -107,11 +107,7 @@ class VocSource(PerImageSource):
         patch = Patch(self.patch_images(images, edits, progress))
         classes, original = edits.current.classes, edits.original.classes
         if self._names is not None and classes != edits.saved.classes:
-            kept = [n for n in self._names.names.values() if original.find(n) is None]
-            wanted = [Wanted(name) for name in kept if classes.find(name) is None]
-            for index in classes.order:
-                was = original[index].name if index < len(original.entries) else None
-                wanted.append(Wanted(classes[index].name, was))
+            wanted = _listed(list(self._names.names.values()), classes, original)
             same = classes.names == original.names
             patch.files[self._names.path] = [] if same else self._names.patch(wanted)
         return patch
@@ -196,6 +192,23 @@ class VocSource(PerImageSource):
             return tree.decode_xml(raw, self.reading.settled.encoding)
         except NeedsEncoding:
             return decode_alone(raw)
+
+
+def _listed(lines: list[str], classes: ClassTable, original: ClassTable) -> list[Wanted]:
+    """Lines that are no class, such as background or a repeat, keep their place among the rest."""
+    known = len(original.entries)
+    coming = (
+        Wanted(classes[i].name, original[i].name if i < known else None) for i in classes.order
+    )
+    wanted, met = [], set()
+    for name in lines:
+        class_id = original.find(name)
+        if class_id is None:
+            wanted += [Wanted(name)] if classes.find(name) is None else []
+        elif classes[class_id].alive:
+            wanted.append(Wanted(classes[class_id].name, name) if name in met else next(coming))
+        met.add(name)
+    return [*wanted, *coming]
 
 
 @lru_cache(maxsize=4)

@@ -6,6 +6,7 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from xml.parsers import expat
 
 from boxview.files.text import Text, decode
@@ -70,7 +71,7 @@ def parse(utf8: bytes) -> Node:
     skipped_lines = utf8.count(b"\n", 0, offset)
     parser = expat.ParserCreate("utf-8")
     parser.buffer_text = True
-    stack = [Node("", 0, 0, 0)]
+    stack, elements = [Node("", 0, 0, 0)], count()
 
     def tag_end(start: int) -> int:
         match = _TAG.match(utf8, start)
@@ -80,6 +81,8 @@ def parse(utf8: bytes) -> Node:
         start, line = parser.CurrentByteIndex + offset, parser.CurrentLineNumber + skipped_lines
         if len(stack) > limits.NESTING:
             raise BadXml(f"it nests deeper than the limit of {limits.NESTING} levels", line)
+        if next(elements) == limits.XML_ELEMENTS:
+            raise BadXml(f"it has more than the limit of {limits.XML_ELEMENTS:,} elements", line)
         node = Node(tag.rpartition(":")[2].lower(), line, start, tag_end(start))
         stack[-1].children.append(node)
         stack.append(node)
@@ -97,10 +100,13 @@ def parse(utf8: bytes) -> Node:
             stack[-1].text += text
 
     def entity(*_details: object) -> None:
-        raise BadXml("it declares XML entities, which boxview refuses", parser.CurrentLineNumber)
+        raise BadXml(
+            "it has XML entities of its own, which boxview refuses", parser.CurrentLineNumber
+        )
 
     parser.StartElementHandler, parser.EndElementHandler = opened, closed
     parser.CharacterDataHandler, parser.EntityDeclHandler = characters, entity
+    parser.SkippedEntityHandler = entity
     try:
         parser.Parse(utf8[offset:], True)
     except expat.ExpatError as error:

@@ -79,7 +79,12 @@ def parse_carefully(texts: Sequence[bytes]) -> Rows:
     places, labels, counts, values, bad = [], [], [], [], []
     names: dict[str, int] = {}
     for file, text in enumerate(texts):
+        most = len(bad) + limits.BAD_ROWS
         for line, content in enumerate(text.splitlines()):
+            if len(bad) == most:
+                why = f"After {limits.BAD_ROWS:,} bad rows, the rest of the file was not read."
+                bad.append((file, line, why))
+                break
             try:
                 row = parse_row(content.decode())
             except BadRow as error:

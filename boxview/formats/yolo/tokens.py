@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from boxview.model import limits
 
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]++[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _SPACED = re.compile(r'"[^"]*"|[^\s;]+')
 _COMMA_SEPARATED = re.compile(r'"[^"]*"|[^\s;,]+')
-_COMMENT = re.compile(r"\s#[^\"]*$")
+_COMMENT = re.compile(r"\s#")
 _BLANK = " \t\x0b\x0c\x1a\xa0\u3000\ufeff"
 
 
@@ -46,7 +46,7 @@ def parse_row(text: str) -> Row | None:
     if not content or content.startswith("#"):
         return None
     start = text.index(content)
-    comment = _COMMENT.search(text)
+    comment = _COMMENT.search(text, text.rfind('"') + 1)
     end = comment.start() if comment else start + len(content)
     tokens = list(_SPACED.finditer(text, start, end))
     # Commas separate fields, unless spaces already do; then they are decimal marks.
