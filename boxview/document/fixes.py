@@ -22,9 +22,11 @@ from boxview.model.problem import Problem
 from boxview.model.shape import Kind
 
 _LEAST_LEFT = 1.0  # pixels on each side that a clipped box must keep
-_MOSTLY = 0.5
+_MOSTLY, _NEARLY_ALL = 0.5, 0.9
 # So many misfits are no slips of the hand: corners were probably written as sizes, or the reverse.
 _SYSTEMATIC_COUNT, _SYSTEMATIC_SHARE = 20, 0.3
+_CORNERS_COUNT = 3
+_SWAPPABLE = (Kind.BOX, Kind.POSE, Kind.MASK, Kind.PARTS)  # the rest of the record stays right
 
 
 @dataclass(frozen=True)
@@ -124,10 +126,15 @@ def reason_not_to_fix(document: Document) -> str | None:
     if (likely := document.source.reading.likely_notation) is not None:
         return f"the rows look like {likely}. Say which notation they are in with --notation"
     batch = _batch(document, document.data.boxes.alive)
-    misfits = int(np.count_nonzero(is_inverted(batch) | is_outside(batch)))
-    if misfits >= _SYSTEMATIC_COUNT and misfits > _SYSTEMATIC_SHARE * len(batch.rows):
+    sizes, count = _sizes(document, batch.rows), len(batch.rows)
+    far_out = is_outside(batch) & ~_mostly_inside(batch.edges, sizes, _NEARLY_ALL)
+    misfits = int(np.count_nonzero(is_inverted(batch) | far_out))
+    # Corners that were read as a width and a height pass this test in every box; real sizes do not.
+    as_corners = ((batch.extents > batch.edges[:, :2]) & (batch.extents <= sizes + 1)).all()
+    fewest = _CORNERS_COUNT if as_corners else _SYSTEMATIC_COUNT
+    if misfits >= fewest and misfits > _SYSTEMATIC_SHARE * count:
         return (
-            f"{misfits:,} of {counted(len(batch.rows), 'box')} are inverted or leave their image, "
+            f"{misfits:,} of {counted(count, 'box')} are inverted or leave their image, "
             "so their numbers may be in another notation. Look at them in the window"
         )
     return None
@@ -136,18 +143,19 @@ def reason_not_to_fix(document: Document) -> str | None:
 def apply_certain_fixes(document: Document) -> list[Problem]:
     """Apply the fixes that cannot be wrong as one undo step, and return what was done.
 
-    They touch only plain boxes on images whose size and rotation are beyond doubt.
+    They touch no outline, and only boxes on images whose size and rotation are beyond doubt.
     """
     if reason_not_to_fix(document) is not None:
         return []
     table, boxes = document.data.images, document.data.boxes
     unseen = table.flagged(ImageFlag.MISSING | ImageFlag.UNREADABLE | ImageFlag.NOMINAL_SIZE)
     doubtful = unseen | has_other_size(table) | (table.orientation > 1) | _locked(document)
-    eligible = (boxes.kind == Kind.BOX) & ~doubtful[boxes.image]
+    certain = ~doubtful[boxes.image]
     done = []
     with document.editor.step("fix problems"):
         for kind, find, words in _CERTAIN:
-            rows = find(document, _batch(document, eligible & boxes.alive))
+            eligible = np.isin(boxes.kind, _SWAPPABLE if kind == "inverted-box" else Kind.BOX)
+            rows = find(document, _batch(document, certain & eligible & boxes.alive))
             FIXES[kind].apply(document, rows)
             for row, image in zip(rows.tolist(), boxes.image[rows].tolist(), strict=True):
                 message = words.format(f"“{document.data.label_of(row)}”")
@@ -162,14 +170,13 @@ def _batch(document: Document, rows: Mask) -> Batch:
     return Batch(subject_of(document), np.arange(len(document.data.images)), np.flatnonzero(rows))
 
 
-def _mostly_inside(edges: Floats, sizes: Ints) -> Mask:
-    result: Mask = geometry.areas(geometry.clipped(edges, sizes)) > _MOSTLY * geometry.areas(edges)
+def _mostly_inside(edges: Floats, sizes: Ints, share: float = _MOSTLY) -> Mask:
+    result: Mask = geometry.areas(geometry.clipped(edges, sizes)) > share * geometry.areas(edges)
     return result
 
 
 def _certainly_inverted(document: Document, batch: Batch) -> Ints:
-    rows = batch.rows[is_inverted(batch)]
-    return rows[_mostly_inside(_righted(document, rows), _sizes(document, rows))]
+    return batch.rows[is_inverted(batch)]
 
 
 def _certainly_overshooting(document: Document, batch: Batch) -> Ints:

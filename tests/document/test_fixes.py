@@ -117,3 +117,17 @@ def test_boxes_that_differ_in_an_attribute_are_no_exact_duplicates(tmp_path):
     document = open_dataset(make_voc(tmp_path, [("train", "a.jpg", [GOOD, GOOD])]))
     document.update(document.images[0].annotations[1], attributes={"difficult": True})
     assert apply_certain_fixes(document) == []
+
+
+def test_corners_in_the_place_of_sizes_are_noticed_in_a_few_boxes(tmp_path):
+    corners = [(300, 200, 500, 400), (350, 100, 600, 300), (100, 250, 200, 450), (10, 10, 90, 90)]
+    boxes = [(0, (x, y, x + right, y + bottom)) for x, y, right, bottom in corners]
+    document = open_dataset(make_voc(tmp_path, [("train", "a.jpg", boxes)]))
+    assert "3 of 4 boxes" in reason_not_to_fix(document)
+
+
+def test_many_slight_overshoots_and_any_inverted_box_are_fixed(tmp_path):
+    boxes = [(0, (500, 15 * i, 645, 15 * i + 12)) for i in range(25)] + [(1, (900, 400, 600, 450))]
+    document = open_dataset(make_yolo(tmp_path, [("train", "a.jpg", boxes)]))
+    kinds = [problem.kind for problem in apply_certain_fixes(document)]
+    assert kinds == ["inverted-box", *["out-of-bounds"] * 25]

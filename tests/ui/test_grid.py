@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QPushButton
 from boxview.ui.grid import loader
 from boxview.ui.grid.grid import TileGrid
 from boxview.ui.grid.layout import GridLayout
-from boxview.ui.grid.tiles import sorted_items
+from boxview.ui.grid.ordering import Ordering
 from tests.samples import changed_files, make_voc, make_yolo, tree
 from tests.ui.driver import PLAIN, SHIFT
 
@@ -59,7 +59,11 @@ def test_packed_sorting_equals_plain_sorting(pairs):
     values = np.array([np.nan if v != v else v + 0.0 for _, v in pairs])
     items = np.arange(len(pairs))
     wanted = np.lexsort((items, np.where(np.isnan(values), np.inf, values), classes))
-    assert sorted_items(items, classes, values).tolist() == wanted.tolist()
+    ordering, odd = Ordering(len(items), 6), items % 2 == 1
+    ordering.put(items, np.where(odd, 0, classes), np.where(odd, 7, values))
+    ordering.put(items[odd], classes[odd], values[odd], stale=odd)
+    assert ordering.items.tolist() == wanted.tolist()
+    assert ordering.counts() == np.bincount(classes, minlength=6).tolist()
 
 
 def test_crops_are_relabelled_and_deleted_and_only_that_is_saved(launch, tmp_path):

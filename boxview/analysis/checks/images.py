@@ -23,8 +23,11 @@ _FEWEST_SUMMED_UP = 5  # an unlabelled split of this many images is one problem
 
 def has_other_size(table: ImageTable) -> Mask:
     """Tell which files do not have the size that their labels declare."""
-    differs = table.shown_size() != table.size
-    result: Mask = (differs[:, 0] | differs[:, 1]) & (table.stored_size[:, 0] > 0)
+    (width, height), (wide, high) = table.size.T, table.stored_size.T
+    result: Mask = (width != wide) | (height != high)
+    if (table.orientation > 4).any():
+        result = (table.shown_size() != table.size).any(axis=1)
+    result &= wide > 0
     return result
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -67,7 +68,7 @@ class StatisticsView(QObject):
         colours = [state.colour_of(class_id).name() for class_id in data.classes.order]
 
         def work(_progress: Progress) -> Statistics:
-            import_module("pyqtgraph")  # half a second that the window should not wait for
+            import_module("boxview.ui.plots.page")  # pyqtgraph takes half a second
             figures = statistics(data, matches)
             bars = [
                 replace(b, colour=c) for b, c in zip(figures.classes.bars, colours, strict=True)
@@ -81,7 +82,6 @@ class StatisticsView(QObject):
         self.summary.setText(str(error))
 
     def _show(self, figures: Statistics) -> None:
-        self._counting = False
         if self.page is None:
             from boxview.ui.plots.page import PlotPage
 
@@ -90,6 +90,9 @@ class StatisticsView(QObject):
             self._layout.takeAt(1)
             self._layout.addWidget(self.page, 1)
             self._view.setFocusProxy(self.page)
+            self._window.tasks.post(partial(self._show, figures))  # two short waits, not one long
+            return
+        self._counting = False
         self.page.show_figures(figures)
         parts = [f"{counted(figures.boxes, 'box')} in {counted(figures.images, 'image')}"]
         parts.append(counted(sum(bar.count > 0 for bar in figures.classes.bars), "class"))

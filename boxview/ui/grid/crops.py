@@ -12,10 +12,12 @@ from PySide6.QtGui import QColor, QPainter
 
 from boxview.analysis import measures
 from boxview.analysis.query import class_term
+from boxview.document.editor import Change
 from boxview.model import geometry
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.boxes import BoxTable
 from boxview.ui.grid.loader import Key, Thumb
+from boxview.ui.grid.ordering import Ordering
 from boxview.ui.grid.tiles import (
     FILE_ORDER,
     Group,
@@ -24,9 +26,10 @@ from boxview.ui.grid.tiles import (
     paint_badge,
     paint_thumb,
     placed,
-    sorted_items,
 )
 from boxview.ui.state import NO_ROWS, State
+
+_FEW_ROWS = 50_000  # up to here, measuring a copy of them beats measuring all
 
 
 @dataclass(frozen=True)
@@ -59,39 +62,61 @@ class CropTiles(Tiles):
         self.selected_others: Ints = NO_ROWS  # rows of those boxes
         self._others: OtherBoxes | None = None
         self._grouped = True
+        self._ordering = Ordering(0, 0)
+        self._basis: object = None  # all that the ordering rests on, but for the two masks below
+        self._shown = self._edited = np.zeros(0, dtype=bool)  # by row, at and since the last time
+        state.document_changed.connect(self._start_over)
+        state.edited.connect(self._note_edit)
 
     def arrange(self, sort: str, grouped: bool) -> None:
-        state, classes = self.state, self.state.data.classes
+        state, classes, labels = self.state, self.state.data.classes, self.state.data.boxes
         self._others, self._grouped = (others := self.find_others()), grouped
-        labels = others is None or others.with_labels
-        parts = [(state.data.boxes, np.flatnonzero(state.shown_boxes()) if labels else NO_ROWS)]
-        other_rows = NO_ROWS if others is None else np.flatnonzero(others.shown)
-        if others is not None:
-            parts.append((others.boxes, other_rows))
-        self.selected_others = self.selected_others[np.isin(self.selected_others, other_rows)]
+        shown = state.shown_boxes() & (others is None or others.with_labels)
         order = [*classes.order, *(i for i, each in enumerate(classes.entries) if not each.alive)]
-        ranks = np.argsort(order).astype(np.int32)
-        groups = np.concatenate([ranks.take(boxes.label.take(rows)) for boxes, rows in parts])
-        values = np.concatenate([self._values(sort, *part) for part in parts], dtype=np.float32)
-        first_other = len(state.data.boxes)
-        items = np.concatenate([parts[0][1], other_rows + first_other])
-        self.items = sorted_items(items, groups if grouped else None, values)
-        if len(other_rows):
-            self.items = np.where(self.items < first_other, self.items, ~(self.items - first_other))
-        counts = np.bincount(groups, minlength=len(order)).tolist()
+        ranks = np.argsort(order).astype(np.int32) * grouped
+        basis = (sort, grouped, order, len(labels)) if others is None else None
+        stale = None
+        if basis is not None and basis == self._basis:
+            stale = self._edited | (shown ^ self._shown)
+        else:
+            count = len(labels) + (0 if others is None else len(others.boxes))
+            self._ordering = Ordering(count, len(order))
+        self._basis, self._shown, self._edited = basis, shown, np.zeros_like(shown)
+        rows = np.flatnonzero(shown if stale is None else shown & stale)
+        values = self._values(sort, labels, rows)
+        self._ordering.put(rows, ranks.take(labels.label.take(rows)), values, stale)
+        self.items = self._ordering.items
+        if others is None:
+            self.selected_others = NO_ROWS
+        else:
+            rows = np.flatnonzero(others.shown)
+            self.selected_others = self.selected_others[np.isin(self.selected_others, rows)]
+            values = self._values(sort, others.boxes, rows)
+            self._ordering.put(rows + len(labels), ranks.take(others.boxes.label[rows]), values)
+            items = self._ordering.items
+            self.items = np.where(items < len(labels), items, ~(items - len(labels)))
         self.groups = [
             Group(count, classes[i].name, state.colour_of(i), class_term(classes[i].name))
-            for i, count in zip(order, counts, strict=True)
+            for i, count in zip(order, self._ordering.counts(), strict=True)
             if count
         ]
         if self.groups and not grouped:
-            self.groups = [Group(len(items))]
+            self.groups = [Group(len(self.items))]
 
     def _values(self, sort: str, boxes: BoxTable, rows: Ints) -> Floats | Ints:
         if (chosen := self.sorts[sort]) is None:
             return boxes.image.take(rows)
-        measure, sign = chosen
-        return measure(boxes, self.state.data.images).take(rows) * sign
+        (measure, sign), images = chosen, self.state.data.images
+        if len(rows) > _FEW_ROWS:
+            return measure(boxes, images).take(rows) * sign
+        few = BoxTable(np.zeros(len(rows)), boxes.edges[rows], 0, score=boxes.score[rows])
+        return measure(few, images) * sign
+
+    def _start_over(self) -> None:
+        self._basis, self.selected_others = None, NO_ROWS
+
+    def _note_edit(self, change: Change) -> None:
+        self._edited[change.rows[change.rows < len(self._edited)]] = True
 
     def _box(self, item: int) -> tuple[BoxTable, int]:
         if item < 0 and self._others is not None:
@@ -112,6 +137,9 @@ class CropTiles(Tiles):
             text, colour = "" if np.isnan(score) else f"{score:.2f}", self.state.colour_of(class_id)
         name = "" if self._grouped else self.state.data.classes[class_id].name
         return f"{name} {text}".strip(), colour
+
+    def look(self, item: int) -> object:
+        return self.key(item), self._caption(item)
 
     def paint(self, painter: QPainter, rect: QRect, item: int, thumb: Thumb | None) -> None:
         boxes, row = self._box(item)

@@ -15,14 +15,15 @@ from boxview.model.dataset import Dataset
 from boxview.model.errors import counted
 from boxview.ui import theme
 from boxview.ui.grid.loader import Key, Thumb
+from boxview.ui.grid.ordering import Ordering
 from boxview.ui.grid.tiles import (
     FILE_ORDER,
     Group,
     Tiles,
+    among,
     outline_pen,
     paint_thumb,
     placed,
-    sorted_items,
 )
 from boxview.ui.icons import paint_icon
 from boxview.ui.state import NO_ROWS, State
@@ -54,20 +55,24 @@ class ImageTiles(Tiles):
         super().__init__(state)
         self._picked: Ints = NO_ROWS
         self._picked_with: int | None = None  # the current image at the time
-        state.document_changed.connect(lambda: self.select(NO_ROWS, None))
+        state.document_changed.connect(self._start_over)
+
+    def _start_over(self) -> None:
+        self._picked = NO_ROWS
 
     def arrange(self, sort: str, grouped: bool) -> None:
-        data, shown = self.state.data, self.state.shown_images
+        data, shown, mask = self.state.data, self.state.shown_images, self.state.image_mask
         names, splits = data.images.split_names, data.images.split[shown]
         grouped &= len(names) > 1
         chosen = self.sorts[sort]
-        values = None if chosen is None else chosen[0](data)[shown] * chosen[1]
-        self.items = sorted_items(shown, splits if grouped else None, values)
-        self._picked = self._picked[np.isin(self._picked, shown)]
-        counts = np.bincount(splits, minlength=len(names)).tolist()
+        values = shown if chosen is None else chosen[0](data)[shown] * chosen[1]
+        ordering = Ordering(len(data.images), len(names))
+        ordering.put(shown, splits * grouped, values)
+        self.items = ordering.items
+        self._picked = self._picked if mask is None else self._picked[mask[self._picked]]
         self.groups = [
             Group(count, name or "no split", terms=split_term(name))
-            for name, count in zip(names, counts, strict=True)
+            for name, count in zip(names, ordering.counts(), strict=True)
             if count
         ]
         if self.groups and not grouped:
@@ -75,6 +80,17 @@ class ImageTiles(Tiles):
 
     def key(self, item: int) -> Key:
         return item, ()
+
+    def look(self, item: int) -> object:
+        state, boxes = self.state, self.state.data.boxes
+        rows = boxes.rows_of(item)
+        columns = boxes.edges[rows], boxes.label[rows], state.matches(rows), self._selected(rows)
+        colours = [state.colour_of(each) for each in set(columns[1].tolist())]
+        about = state.data.images.paths[item], self._mark(item), state.hidden_classes
+        return about, colours, [column.tobytes() for column in columns]
+
+    def _selected(self, rows: Ints) -> Mask:
+        return among(rows, self.state.selection)
 
     def paint(self, painter: QPainter, rect: QRect, item: int, thumb: Thumb | None) -> None:
         rows = self.state.data.boxes.rows_of(item)
@@ -108,8 +124,7 @@ class ImageTiles(Tiles):
             colour = theme.faded(state.colour_of(class_id), 1 if matching else _DIMMED)
             painter.setPen(outline_pen(colour))
             painter.drawRects(batch)
-        if len(state.selection):
-            selected = state.selection.take(state.selection.searchsorted(rows), mode="clip") == rows
+        if (selected := self._selected(rows)).any():
             painter.setPen(outline_pen(QColor("white")))
             painter.drawRects([rects[place] for place in np.flatnonzero(selected).tolist()])
 

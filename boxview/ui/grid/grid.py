@@ -25,7 +25,7 @@ from boxview.ui.faults import contained
 from boxview.ui.grid.layout import GAP, GridLayout
 from boxview.ui.grid.loader import TileLoader
 from boxview.ui.grid.painter import GridPainter
-from boxview.ui.grid.tiles import Group, Tiles
+from boxview.ui.grid.tiles import Group, Tiles, among
 from boxview.ui.state import NO_ROWS
 from boxview.ui.text import tooltip
 
@@ -72,9 +72,7 @@ class TileGrid(QAbstractScrollArea):
 
     def shows_selection(self) -> bool:
         shown = self.in_sight()
-        return bool(
-            np.isin(self.tiles.items[shown.start : shown.stop], self.tiles.selection()).any()
-        )
+        return bool(among(self.tiles.items[shown.start : shown.stop], self.tiles.selection()).any())
 
     def rearrange(self, change: Callable[[], object], moved: Ints = NO_ROWS) -> None:
         """Let the tiles or their size change, and keep those that did not move where they are."""
@@ -121,7 +119,7 @@ class TileGrid(QAbstractScrollArea):
         )
 
     def repaint_tiles(self) -> None:
-        self._painter.forget()
+        self._painter.doubt()
         self.viewport().update()
 
     def _lay_out(self) -> GridLayout:
@@ -198,7 +196,7 @@ class TileGrid(QAbstractScrollArea):
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange):
-            self.repaint_tiles()
+            self._painter.forget()
         super().changeEvent(event)
 
     def viewportEvent(self, event: QEvent) -> bool:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QFont, QPainter, QPainterPath, QPen, QPixmap
 
 from boxview.ui import theme
 from boxview.ui.grid.layout import GAP, MARGIN, GridLayout
 from boxview.ui.grid.loader import Key, Thumb, TileLoader
-from boxview.ui.grid.tiles import Group, Tiles
+from boxview.ui.grid.tiles import Group, Tiles, among
 from boxview.ui.icons import paint_swatch
 
 _RADIUS = 5
@@ -16,16 +18,28 @@ _SIDE_STEP = 32  # decoded sizes go in steps, so that resizing the window decode
 _LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
 
+class _Finished(NamedTuple):
+    key: Key
+    look: object
+    thumb: Thumb | None
+    pixmap: QPixmap
+
+
 class GridPainter:
     def __init__(self, tiles: Tiles, loader: TileLoader) -> None:
         self._tiles, self._loader = tiles, loader
-        self._finished: dict[int, tuple[Key, Thumb | None, QPixmap]] = {}
+        self._finished: dict[int, _Finished] = {}
+        self._in_doubt = False
         self._corners = QPixmap()
         self._last_top = 0
 
     def forget(self) -> None:
-        """Call when tiles may look different."""
+        """Call when the theme has changed."""
         self._finished, self._corners = {}, QPixmap()
+
+    def doubt(self) -> None:
+        """Call when some tiles may look different."""
+        self._in_doubt = True
 
     def paint(self, painter: QPainter, layout: GridLayout, band: QRect, cursor: int | None) -> None:
         """Paint the band of the whole grid that is in sight."""
@@ -39,16 +53,12 @@ class GridPainter:
         font.setPixelSize(11)
         rects = [layout.rect(index).translated(0, -top) for index in shown]
         for item, rect in zip(items.tolist(), rects, strict=True):
-            key, thumb, pixmap = self._finished.get(item) or (tiles.key(item), None, None)
-            if (latest := self._loader.get(key)) is not thumb or pixmap is None:
-                pixmap = self._render(item, latest, size, font)
-            kept[item] = key, latest, pixmap
-            painter.drawPixmap(rect.topLeft(), pixmap)
-        self._finished = kept
+            kept[item] = self._finish(item, size, font)
+            painter.drawPixmap(rect.topLeft(), kept[item].pixmap)
+        self._finished, self._in_doubt = kept, False
         if len(selection):
             frame = _frame(size, ratio, "accent", 3)
-            chosen = selection.take(selection.searchsorted(items), mode="clip") == items
-            for place in chosen.nonzero()[0].tolist():
+            for place in among(items, selection).nonzero()[0].tolist():
                 painter.drawPixmap(rects[place].topLeft() - QPoint(GAP, GAP), frame)
         if cursor is not None and cursor in shown:
             corner = rects[cursor - shown.start].topLeft() - QPoint(GAP, GAP)
@@ -69,8 +79,18 @@ class GridPainter:
         else:
             ahead = tiles.items[shown.stop : shown.stop + page]
         self._last_top = top
-        keys = [key for key, _, _ in self._finished.values()]
+        keys = [each.key for each in self._finished.values()]
         self._loader.want([*keys, *map(tiles.key, ahead.tolist())], steps * _SIDE_STEP)
+
+    def _finish(self, item: int, size: QSize, font: QFont) -> _Finished:
+        tiles, old = self._tiles, self._finished.get(item)
+        if old is not None and self._in_doubt and tiles.look(item) != old.look:
+            old = None
+        key = tiles.key(item) if old is None else old.key
+        thumb = self._loader.get(key)
+        if old is not None and old.thumb is thumb:
+            return old
+        return _Finished(key, tiles.look(item), thumb, self._render(item, thumb, size, font))
 
     def _render(self, item: int, thumb: Thumb | None, size: QSize, font: QFont) -> QPixmap:
         pixmap = QPixmap(self._corners.size())

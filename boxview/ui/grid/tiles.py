@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -60,6 +59,10 @@ class Tiles(ABC):
     def paint(self, painter: QPainter, rect: QRect, item: int, thumb: Thumb | None) -> None: ...
 
     @abstractmethod
+    def look(self, item: int) -> object:
+        """Return a value that stays equal for as long as paint would give the same."""
+
+    @abstractmethod
     def describe(self, item: int) -> str: ...
 
     @abstractmethod
@@ -85,25 +88,12 @@ class Tiles(ABC):
         return "Nothing matches the filter. Shift+Esc clears it."
 
 
-def sorted_items(items: Ints, groups: Ints | None, values: ArrayLike | None) -> Ints:
-    """Order rising items from 0 up by group, value (NaN last) and item.
-
-    All three are packed into one integer, which sorts several times faster than a lexsort.
-    """
-    if not len(items):
-        return items
-    item_bits = int(items[-1]).bit_length()
-    group_bits = 0 if groups is None else int(groups.max()).bit_length()
-    keys = items.astype(np.int64)
-    if values is not None:
-        bits = np.fmin(values, np.inf, dtype=np.float32).view(np.uint32)
-        bits ^= (bits.view(np.int32) >> 31).view(np.uint32) | np.uint32(1 << 31)  # as floats order
-        keys |= bits.astype(np.int64) >> max(item_bits + group_bits - 31, 0) << item_bits
-    if groups is not None:
-        keys |= groups.astype(np.int64) << (63 - group_bits)
-    keys.sort()
-    keys &= (1 << item_bits) - 1
-    return keys
+def among(items: Ints, sorted_items: Ints) -> Mask:
+    """Like np.isin, but no slower with a million to look among."""
+    if not len(sorted_items):
+        return np.zeros(len(items), dtype=bool)
+    found: Mask = sorted_items.take(sorted_items.searchsorted(items), mode="clip") == items
+    return found
 
 
 def paint_thumb(painter: QPainter, rect: QRect, thumb: Thumb | None) -> QRectF | None:

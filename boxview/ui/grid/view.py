@@ -35,7 +35,6 @@ class GridView(QWidget):
         self._stale, self._from_top, self._follows = True, False, True
         self._away = False  # on a visit to the Image view
         self._moved = NO_ROWS  # the items edited since the last arranging
-        self._hidden_classes = state.hidden_classes
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._catch_up)
         side = min(max(window.settings.get(self._setting, tiles.usual_side), _SMALLEST), _LARGEST)
@@ -50,7 +49,7 @@ class GridView(QWidget):
         inspector.query_changed.connect(self._start_over)
         state.filter_changed.connect(self.refresh)
         state.edited.connect(self._follow_edit)
-        state.appearance_changed.connect(self._follow_looks)
+        state.appearance_changed.connect(self.refresh)
         for signal in (inspector.problems_changed, inspector.review_changed):
             signal.connect(self._schedule)
         state.selection_changed.connect(self._follow_focus)
@@ -158,10 +157,6 @@ class GridView(QWidget):
             self._follows = change.cause in ("undo", "redo") and not change.classes
             self.refresh()
 
-    def _follow_looks(self) -> None:
-        self._stale |= self._hidden_classes != self._state.hidden_classes
-        self._schedule()
-
     def _follow_focus(self) -> None:
         if not self.grid.selecting:
             self._follows |= not (self._from_top or len(self._moved))
@@ -179,7 +174,7 @@ class GridView(QWidget):
         if self._follows:
             grid.follow_focus()
         self._stale = self._from_top = self._follows = False
-        self._moved, self._hidden_classes = NO_ROWS, self._state.hidden_classes
+        self._moved = NO_ROWS
         if edited:
             self._drop_unseen_selection()
         self._show_counts()

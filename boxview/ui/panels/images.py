@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu, QPushButton
 
@@ -25,7 +26,7 @@ class ImagePanel(Panel):
         super().__init__("Images")
         self._state, self._actions, self._inspector = state, actions, inspector
         self._split: int | None = None  # set when all shown images are in one
-        self._unsaved = NO_ROWS
+        self._unsaved = np.zeros(0, dtype=bool)
         self.list = RowList(
             "Images", self._describe, "No image matches. Shift+Esc clears the filter."
         )
@@ -68,14 +69,16 @@ class ImagePanel(Panel):
 
     def _show_edits(self) -> None:
         document = self._state.document
-        self._unsaved = document.storage.unsaved_images() if document else NO_ROWS
+        rows = document.storage.unsaved_rows() if document else NO_ROWS
+        self._unsaved = np.zeros(len(self._state.data.images), dtype=bool)
+        self._unsaved[self._state.data.boxes.image[rows]] = True
         self.list.viewport().update()
 
     def _describe(self, place: int) -> Row:
         state, images = self._state, self._state.data.images
         image = int(state.shown_images[place])
         marks = (marker(image) for marker in state.image_markers)
-        unsaved = bool(image in self._unsaved[self._unsaved.searchsorted(image) :][:1])
+        unsaved = bool(self._unsaved[image])
         several_splits = self._split is None and len(images.split_names) > 1
         root = state.document.source.layout.root if state.document else ""
         return Row(
