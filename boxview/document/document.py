@@ -6,13 +6,14 @@ import json
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from boxview.document.editor import Editor
+from boxview.document import memory
+from boxview.document.editor import Change, Editor
 from boxview.document.export import plan_export
 from boxview.document.items import Annotation, Image, Images, annotation_at
 from boxview.document.storage import Storage
@@ -48,6 +49,7 @@ class Document:
         self.storage = Storage(source, self.editor, archive)
         self.request = request
         self.start_image: int | None = None  # set when the path named one image or label file
+        self.editor.subscribe(self._keep_names_in_step)
 
     @property
     def source(self) -> Source:
@@ -197,6 +199,15 @@ class Document:
         plan = plan_export(self.data, self.storage, options)
         plan.write(folder)
         return [str(loss) for loss in (*plan.losses, *plan.leftovers(folder))]
+
+    def _keep_names_in_step(self, change: Change) -> None:
+        """Names given as a list would, on opening again, hide a saved renaming or reordering."""
+        options = self.request.options
+        if change.cause == "save" and isinstance(options.names, tuple):
+            names = tuple(self.storage.saved.classes.names_by_number())
+            if names != options.names:
+                self.request = replace(self.request, options=replace(options, names=names))
+                memory.update_names(self.request.path, self.source.layout, names)
 
     def _row(self, annotation: Annotation) -> int:
         if not isinstance(annotation, Annotation) or annotation.image._data is not self.data:

@@ -78,7 +78,7 @@ class ExportPlan:
             protected=[*self.storage.source.files.stamps, *self.job.data.images.paths],
             progress=self.job.progress,
         )
-        memory.forget_reading(destination, options.format)
+        memory.forget_reading(destination, options.format, self.output.files)
 
     def _media(self) -> dict[str, str]:
         if self.job.options.media == "none":

@@ -70,6 +70,16 @@ def load(
     try:
         place, archive = _place(request.path, progress)
         layout = registry.find_layout(place, request.options, progress)
+        chosen = request.options.over(memory.shared_choices(layout) if remembered else Options())
+        if chosen != request.options:
+            request, layout = (
+                Request(request.path, chosen),
+                registry.find_layout(place, chosen, progress),
+            )
+        if request.options.split is not None and (options is None or options.split is None):
+            layout.notices.append(
+                f"Only {request.options.split} was read, as chosen in the Import panel (--split)."
+            )
         if on_preview is not None and layout.head(_PREVIEW_ABOVE) is not None:
             head = layout.head(_PREVIEW_IMAGES) or layout
             on_preview(Document(_read(head, request.options, progress), request, archive))

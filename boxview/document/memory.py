@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +26,26 @@ def remembered_choices(path: str) -> Options:
 
 def shared_choices(layout: Layout) -> Options:
     """Return what was chosen for these labels, by whichever path they were opened then."""
-    records = (read_record(_labels_file(p), MEMORY_VERSION) for p in _places(layout))
-    found = (record[layout.format] for record in records if layout.format in record)
-    return _options(next(found, {}))
+    records = (read_record(_labels_file(p, layout.format), MEMORY_VERSION) for p in _places(layout))
+    return _options(next(filter(None, records), {}))
 
 
 def remember_choices(path: str, options: Options, layout: Layout) -> None:
-    """The choice of labels belongs to the path; how to read them, to the labels themselves."""
-    shared = replace(options, format=None, labels=None, split=None)
-    if layout.format is not None and layout.label_places:
-        for place in _places(layout):
-            record = read_record(_labels_file(place), MEMORY_VERSION)
-            write_record(
-                _labels_file(place), MEMORY_VERSION, {**record, layout.format: shared.given()}
-            )
-    write_record(_choices_file(path), MEMORY_VERSION, options.given())
+    """Finding the labels belongs to the path; how to read them, to the labels themselves."""
+    for place in _places(layout):
+        shared = replace(options, format=None, labels=None, split=None).given()
+        write_record(_labels_file(place, layout.format), MEMORY_VERSION, shared)
+    own = Options(options.format, options.images, options.labels, split=options.split)
+    write_record(_choices_file(path), MEMORY_VERSION, (own if _places(layout) else options).given())
+
+
+def update_names(path: str, layout: Layout, names: tuple[str, ...]) -> None:
+    """Where names were typed into the Import panel, put these in their place."""
+    for file in (_choices_file(path), *(_labels_file(p, layout.format) for p in _places(layout))):
+        with suppress(BoxviewError):  # the save itself has succeeded
+            record = read_record(file, MEMORY_VERSION)
+            if isinstance(record.get("names"), list):
+                write_record(file, MEMORY_VERSION, {**record, "names": names})
 
 
 def settled_reading(root: str, format_name: str) -> Options:
@@ -51,8 +59,15 @@ def settle_reading(root: str, format_name: str, reading: Options) -> None:
         write_record(_reading_file(root), MEMORY_VERSION, {**record, format_name: reading.given()})
 
 
-def forget_reading(root: str, format_name: str) -> None:
-    """Call when a new dataset takes the place of an old one. Other formats there keep theirs."""
+def forget_reading(root: str, format_name: str, files: Collection[str]) -> None:
+    """Call when a new dataset takes the place of an old one. Other formats there keep theirs.
+
+    Files are the new label files, relative to root and with forward slashes.
+    """
+    folders = {name.rpartition("/")[0] for name in files}
+    for place in (*folders, *islice(files, _MOST_PLACES)):  # some formats have one file a split
+        with suppress(OSError):
+            _labels_file(os.path.join(root, place), format_name).unlink()
     with suppress(OSError, BoxviewError):
         settle_reading(root, format_name, Options())
         if remembered_choices(root).format in (None, format_name):
@@ -67,8 +82,8 @@ def _places(layout: Layout) -> list[str]:
     return layout.label_places[:_MOST_PLACES]
 
 
-def _labels_file(place: str) -> Path:
-    return dataset_folder(place) / "label-choices.json"
+def _labels_file(place: str, format_name: str | None) -> Path:
+    return dataset_folder(place) / f"choices-{format_name}.json"
 
 
 def _reading_file(root: str) -> Path:
