@@ -67,6 +67,7 @@ def load(
     """
     progress = progress or Progress()
     request = _request(path, options or Options(), remembered)
+    archive = None
     try:
         place, archive = _place(request.path, progress)
         layout = registry.find_layout(place, request.options, progress)
@@ -84,6 +85,10 @@ def load(
             head = layout.head(_PREVIEW_IMAGES) or layout
             on_preview(Document(_read(head, request.options, progress), request, archive))
         document = Document(_read(layout, request.options, progress), request, archive)
+    except BoxviewError as error:
+        if archive is not None:  # the user knows the archive, not its copy in the cache
+            error.args = (str(error).replace(place, archive, 1),)
+        raise
     except OSError as error:
         raise BoxviewError(
             f"Cannot read {error.filename or request.path}: {cause(error)}. "

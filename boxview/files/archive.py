@@ -12,7 +12,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from boxview.files.paths import safe_parts
+from boxview.files.paths import safe_name, safe_parts
 from boxview.files.state import cache_folder, path_key
 from boxview.files.text import NotText, decode_alone
 from boxview.model import limits
@@ -60,7 +60,7 @@ def unpacked_copy(archive: str, progress: Progress) -> str:
     status = os.stat(archive)
     cache = cache_folder() / "archives"
     folder = cache / f"{path_key(archive)}-{status.st_size}-{status.st_ctime_ns}"
-    content = folder / Path(archive).stem
+    content = folder / safe_name(Path(archive).stem)
     if not content.is_dir():
         with suppress(OSError):
             for old in cache.iterdir():
@@ -79,7 +79,7 @@ def unpacked_copy(archive: str, progress: Progress) -> str:
 
 def _members(zipped: zipfile.ZipFile) -> list[tuple[zipfile.ZipInfo, list[str]]]:
     """Return plain files with paths that stay inside the folder. Links are left out."""
-    members = []
+    members = {}  # of two entries with one name, the later was added to replace the other
     for entry in zipped.infolist():
         name = entry.filename
         if not entry.flag_bits & _UTF8_NAME:
@@ -88,8 +88,8 @@ def _members(zipped: zipfile.ZipFile) -> list[tuple[zipfile.ZipInfo, list[str]]]
         parts = safe_parts(name)
         plain = not name.endswith(("/", "\\")) and not stat.S_ISLNK(entry.external_attr >> 16)
         if parts and plain and "__MACOSX" not in parts:
-            members.append((entry, parts))
-    return members
+            members[tuple(parts)] = entry, parts
+    return list(members.values())
 
 
 def _check_size(archive: str, entries: list[zipfile.ZipInfo], parent: str) -> None:

@@ -13,6 +13,7 @@ from boxview.formats.coco.format import Coco
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.above import places_above
 from boxview.formats.discovery.place import Place
+from boxview.formats.doubts import doubts
 from boxview.formats.name_lists import is_list_name
 from boxview.formats.options import Options
 from boxview.formats.per_image import PairedLayout
@@ -105,22 +106,8 @@ def read(layout: Layout, options: Options, progress: Progress) -> Source:
     if not len(source.dataset.images):
         where = some_of(layout.label_places or [layout.root])
         raise BoxviewError(f"{where} lists no images. Open a file or folder that has some.")
-    source.layout.notices += _doubts(source)
+    source.layout.notices += doubts(source)
     return source
-
-
-def _doubts(source: Source) -> list[str]:
-    """Say so when labels were read without a fault, and still cannot be what was meant."""
-    edges, notation = source.dataset.boxes.edges, source.reading.notation
-    if not len(edges):
-        empty = source.layout.has_labels and not source.dataset.problems
-        return ["The label files hold no boxes."] if empty else []
-    if notation is None or notation.normalized or edges[:100].max() > 2 or edges.max() > 2:
-        return []
-    return [
-        "Every box lies in the first pixel of its image. The files probably hold fractions of "
-        "the image's size, where pixels are expected."
-    ]
 
 
 def _read(layout: Layout, options: Options, progress: Progress) -> Source:

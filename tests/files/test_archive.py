@@ -35,6 +35,13 @@ def test_a_zip_is_read_and_exported_but_never_changed(tmp_path):
     assert tree(tmp_path / "in") == before
 
 
+def test_a_later_entry_replaces_its_namesake_and_errors_name_the_archive(tmp_path):
+    files = {"labels/a.txt": b"0 .5 .5 .1 .1", "./labels\\a.txt": b"1 .5 .5 .1 .1"}
+    assert boxview.open_dataset(zipped(tmp_path / "a.zip", files)).classes == ["1"]
+    with pytest.raises(BoxviewError, match=r"No dataset in \S*empty\.zip\."):
+        boxview.open_dataset(zipped(tmp_path / "empty.zip", {}))
+
+
 def test_entries_cannot_leave_the_folder(tmp_path):
     link = zipfile.ZipInfo("link")
     link.external_attr = 0o120777 << 16

@@ -317,6 +317,10 @@ def test_labels_in_another_format_are_named_and_not_guessed_at(name, content, tm
     [
         ({"x.json": coco("a.jpg", bbox=(0.1, 0.2, 0.3, 0.4))}, "fractions of the image's size"),
         ({"x.json": coco("a.jpg").replace("annotations", "objects")}, "another key (objects)"),
+        ({"x.json": coco("a.jpg", bbox=(400, 300, 600, 450))}, "probably hold corners"),
+        ({"a.txt": "1 0.43125 0.241667 0.578125 0.880556"}, "--notation xyxy-norm"),
+        ({"a.txt": "0 .5 .5 .2 .2 .45 .45 .55 .55 .5 .58\n" * 3}, "give kpt_shape"),
+        ({"a.txt": "0 .5 .5 .2 .2 1.57"}, "If it is an angle"),
         ({"a.txt": ""}, "hold no boxes"),
         ({"a.txt": ROW, "classes.txt": "car, bus"}, "a line of its own"),
         ({"a.xml": xml().replace("object", "item")}, "not directly in an <object>"),

@@ -116,7 +116,30 @@ def likely_notation(rows: Rows, dialect: Dialect, sizes: Ints, sized: Mask) -> s
         return best
     outside = 1 - _share_inside(NOTATIONS["yolo"], numbers, size)
     plainly = outside > 0.5 if len(plain) < 20 else outside > 0.15
-    return best if plainly and len(plain) > 1 and fits[best] >= 0.99 else None
+    return best if plainly and fits[best] >= 0.99 else None
+
+
+def doubts(rows: Rows, dialect: Dialect, scores: Floats) -> list[str]:
+    """Return the signs that rows mean something else than what they were read as."""
+    found = []
+    if ((scores < 0) | ((scores > 1) & dialect.notation.normalized)).any():
+        found.append(
+            "Some rows end in a number that is not a score from 0 to 1. If it is an angle, note "
+            "that it is kept but not applied to the box."
+        )
+    long = _sample(np.flatnonzero(rows.count > 5))
+    alike = len(long) > 2 and (rows.count[long] == rows.count[long[0]]).all()
+    if alike and dialect.keypoints is None and not dialect.oriented and not dialect.tracked:
+        # A polygon's second point lies near its first; a box's size is no point at all.
+        centre, size, next_x = rows.head[long, :2], rows.head[long, 2:4], rows.head[long, 4]
+        far = (np.abs(size - centre) > size / 2).any(axis=1)
+        within = (np.abs(next_x - centre[:, 0]) <= size[:, 0] / 2) | (next_x == 0)
+        if far.mean() > 0.5 and within.mean() > 0.9:
+            found.append(
+                "The rows were read as polygons, but look like boxes with keypoints. If they are, "
+                "give kpt_shape in data.yaml."
+            )
+    return found
 
 
 def _score_is_second(rows: Rows, notation: Notation, sizes: Ints) -> bool:

@@ -13,7 +13,7 @@ from boxview.formats.image_table import build_images
 from boxview.formats.name_lists import BadNames, NameList, load_names, unusable_names
 from boxview.formats.options import Options
 from boxview.formats.per_image import bad_row, lock_bad_file, lock_shared_stems, read_batches
-from boxview.formats.yolo.dialect import Dialect, detect_dialect, likely_notation
+from boxview.formats.yolo.dialect import Dialect, detect_dialect, doubts, likely_notation
 from boxview.formats.yolo.find import YoloLayout
 from boxview.formats.yolo.records import boxes_from_rows, class_table
 from boxview.formats.yolo.rows import Rows, parse_rows
@@ -57,10 +57,16 @@ def read_yolo(layout: YoloLayout, options: Options, progress: Progress) -> YoloS
     reading.whole_pixels = reading.whole_pixels and bool(len(numbers)) and not np.any(numbers % 1)
     if options.notation is None:
         sized = ~images.flagged(ImageFlag.NOMINAL_SIZE)
-        if likely := likely_notation(rows, dialect, images.size, sized):
+        likely = likely_notation(rows, dialect, images.size, sized)
+        if likely and NOTATIONS[likely].normalized and len(rows.label) == 1:
+            # One box that leaves its image may simply be wrong, so it blocks nothing.
+            layout.notices.append(_wrong_notation(layout, NOTATIONS[likely]).message)
+        elif likely:
             reading.likely_notation, reading.settled = likely, replace(settled, notation=None)
             problems.insert(0, _wrong_notation(layout, NOTATIONS[likely]))
             layout.notices.append(problems[0].message)
+    if reading.likely_notation is None:
+        layout.notices += doubts(rows, dialect, boxes.score)
     dataset = Dataset(images, boxes, classes, problems=problems)
     return YoloSource(layout, dataset, reading, files, dialect, lists)
 

@@ -76,7 +76,8 @@ def parse_rows(texts: Sequence[bytes]) -> Rows:
 
 
 def parse_carefully(texts: Sequence[bytes]) -> Rows:
-    places, labels, counts, values, bad = [], [], [], [], []
+    places, labels, counts, values = [], [], [], []
+    bad: list[tuple[int, int, str]] = []
     names: dict[str, int] = {}
     for file, text in enumerate(texts):
         most = len(bad) + limits.BAD_ROWS
