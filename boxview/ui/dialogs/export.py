@@ -51,7 +51,7 @@ class ExportDialog(Dialog):
 
         filtered = any(mask is not None for mask in self._masks)
         self.form = ExportForm(self._data.images, filtered, format_name)
-        self.form.setFixedWidth(350)
+        self.form.setFixedWidth(440)
         self.report = ExportReport()
         self.destination = described(QLineEdit(), "Destination", "The folder to write into")
         self._suggested = ""
@@ -69,7 +69,7 @@ class ExportDialog(Dialog):
         unsaved = label("Unsaved edits are included." * document.modified, "muted")
         layout.addLayout(row(unsaved, None, self._meter, self.cancel_button(), self.export_button))
         self.setLayout(layout)
-        self.resize(1020, 600)
+        self.resize(1120, 620)
 
         self._timer = QTimer(self, singleShot=True, interval=_REPLAN_MS)
         self._timer.timeout.connect(self._plan)

@@ -57,7 +57,6 @@ class ExportReport(QWidget):
             QPlainTextEdit(), "Preview", "The text that will be written for this image"
         )
         self.preview.setFont(theme.fixed_font())
-        self.preview.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.preview.setTabStopDistance(self.preview.fontMetrics().horizontalAdvance("  "))
         self.classes = RowList("Class ids", self._describe_class)
         self.classes.setProperty("look", "framed")
