@@ -68,19 +68,23 @@ class PairedLayout(Layout):
         known = self.label_folder_of
         if folder in known:
             return known[folder]
-        pairs = [
-            (ours, theirs)
-            for images, labels in known.items()
+        parts = folder.split(os.sep)
+        for index in reversed(range(len(parts))):
+            if swapped := self._swaps.get(parts[index].casefold()):
+                return os.sep.join([*parts[:index], swapped, *parts[index + 1 :]])
+        apart = set() if self._swaps else {b for a, b in known.items() if a != b}
+        return apart.pop() if len(apart) == 1 else folder
+
+    @cached_property
+    def _swaps(self) -> dict[str, str]:
+        """The names in which label folders differ from their image folders."""
+        return {
+            ours.casefold(): theirs
+            for images, labels in reversed(self.label_folder_of.items())
             if images.count(os.sep) == labels.count(os.sep)
             for ours, theirs in zip(images.split(os.sep), labels.split(os.sep), strict=True)
             if ours != theirs
-        ]
-        parts = folder.split(os.sep)
-        for index in reversed(range(len(parts))):
-            if swapped := next((b for a, b in pairs if a.casefold() == parts[index].casefold()), 0):
-                return os.sep.join([*parts[:index], str(swapped), *parts[index + 1 :]])
-        apart = [labels for images, labels in known.items() if labels != images]
-        return apart[0] if len(set(apart)) == 1 and not pairs else folder
+        }
 
     def fill(
         self,

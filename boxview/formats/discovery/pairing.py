@@ -97,12 +97,9 @@ def pair(
             ]
             match = _match(kind, folder, _by_likeness(folder, possible))
             match.certain = False
-        _adopt_orphans(
-            kind,
-            match,
-            [i for i in images if i.folder.path in match.image_folders] or possible,
-        )
-        _settle_shared_stems(kind, match, images)
+        own = [each for each in possible if each.folder.path in match.image_folders]
+        _adopt_orphans(kind, match, own or possible)
+        _settle_shared_stems(kind, match, own)
         _drop_strays(kind, match, named)
         if match.labels or match.orphans:
             candidates.append((_rank(match, named, top), match))
@@ -220,7 +217,7 @@ def _settle_shared_stems(kind: LabelKind, match: Match, images: Sequence[_Images
         return
     for each in images:
         names = each.folder.files["image"]
-        if each.folder.path not in match.image_folders or len(each.by_stem) == len(names):
+        if len(each.by_stem) == len(names):
             continue
         for name in set(names).difference(each.by_stem.values()):
             first = each.prefix + each.by_stem[stem_of(name)]
