@@ -178,8 +178,8 @@ def _unified(old: str, new: str) -> list[str]:
     if max(map(len, (*a, *b)), default=0) > _LONG_LINE:  # whole records, or all, on one line
         a, b = ([field for line in side for field in _FIELD_START.split(line)] for side in (a, b))
     # difflib is slow on long inputs, and most of a file is the same on both sides.
-    first = max(shared_start(a, b) - 3, 0)
-    last = max(shared_start(a[first:][::-1], b[first:][::-1]) - 6, 0)
+    first = max(shared_start(a, b) - 12, 0)
+    last = max(shared_start(a[first:][::-1], b[first:][::-1]) - 12, 0)
     lines = list(
         difflib.unified_diff(a[first : len(a) - last], b[first : len(b) - last], lineterm="")
     )[2:]

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -67,6 +68,9 @@ class Storage:
             for path in (place, folder):
                 if os.path.exists(path) and not transaction.is_writable(path):
                     return f"{path} is read-only."
+        some = [path for path in list(islice(self.source.files.stamps, 20)) if os.path.exists(path)]
+        if some and not any(map(transaction.is_writable, some)):
+            return f"The label files in {self.source.layout.root} are read-only."
         return None
 
     def unsaved_rows(self) -> Ints:
@@ -170,7 +174,9 @@ class Storage:
 
     def _summary(self) -> str:
         boxes, classes = len(self.unsaved_rows()), len(self.unsaved_classes())
-        parts = [f"{counted(boxes, 'box')} in {counted(len(self.unsaved_images()), 'image')}"]
+        images, name = self.unsaved_images().tolist(), self.saved.images.name
+        where = name(images[0]) if len(images) == 1 else counted(len(images), "image")
+        parts = [f"{counted(boxes, 'box')} in {where}"]
         return ", ".join(parts * bool(boxes) + [counted(classes, "class")] * bool(classes))
 
     def _note(self, change: Change) -> None:

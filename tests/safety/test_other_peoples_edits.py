@@ -9,9 +9,10 @@ import boxview
 from boxview import Box, BoxviewError
 from boxview.cli import check as check_command
 from boxview.document.outside import look_for_changes, reload_files, reopen
+from boxview.files.stamp import CHECKSUM_BYTES
 from boxview.model.errors import ConflictError
 from tests.safety.scenes import first_box, image_named
-from tests.samples import MAKERS, boxes_of, make_voc, make_yolo, picture, tree, write
+from tests.samples import MAKERS, boxes_of, make_coco, make_voc, make_yolo, picture, tree, write
 
 each_format = pytest.mark.parametrize("name", MAKERS)
 per_image = pytest.mark.parametrize("name", ["yolo", "voc"])
@@ -127,6 +128,24 @@ def test_reopening_settles_a_conflict(name, choice, expected, tmp_path):
     boxes = boxes_of(boxview.open_dataset(tmp_path))
     assert boxes["a1.jpg"] == expected and len(boxes["b1.jpg"]) == 2
     assert outcome.skipped == []
+
+
+def test_a_file_too_large_to_hold_in_memory(tmp_path):
+    file = make_coco(tmp_path) / "annotations" / "instances_train.json"
+    write(file, file.read_bytes() + b" " * CHECKSUM_BYTES)
+    document = with_my_edits(tmp_path)
+    they_move(tmp_path)
+    they_move(tmp_path, "a2.jpg", 0)
+    theirs = file.read_bytes()
+    with pytest.raises(ConflictError):
+        document.save()
+    assert not look_for_changes(document).can_overwrite(document)
+    fresh, _ = reopen(document, keep_mine=[str(file)])
+    fresh.save()
+    boxes = boxes_of(boxview.open_dataset(tmp_path))
+    assert boxes["a1.jpg"] == [("car", MINE), BUS] and boxes["a2.jpg"] == [("person", THEIRS)]
+    fresh.storage.revert_to_before(fresh.storage.past_saves()[0])
+    assert file.read_bytes() == theirs
 
 
 def test_keeping_their_list_of_names_keeps_my_boxes(tmp_path):

@@ -5,12 +5,13 @@ import threading
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QApplication, QPlainTextEdit, QPushButton, QWidget
 
 import boxview
 from boxview import Box
 from boxview.document.storage import Storage
 from boxview.files import folder_writer
+from boxview.model.progress import Progress
 from boxview.ui import app, opener
 from tests.safety.scenes import Saboteur, disk_full, first_box
 from tests.safety.test_other_peoples_edits import BUS, CAR, THEIRS, they_move
@@ -105,9 +106,9 @@ def test_a_failed_save_names_the_cause_and_offers_export(launch, root):
 
 
 def test_a_read_only_dataset_says_so(launch, root):
-    (root / "labels/train").chmod(0o555)
-    assert "is read-only" in launch(root).notices()
-    (root / "labels/train").chmod(0o755)
+    for file in root.rglob("*.*"):
+        file.chmod(0o444)
+    assert "are read-only" in launch(root).notices()
 
 
 @pytest.mark.parametrize("name", ["yolo", "coco"])
@@ -237,7 +238,7 @@ def test_a_save_is_reverted_after_a_restart(launch, root):
     nudge(user).keys("Ctrl+S", "Shift+Down", "Ctrl+S", "Ctrl+Q")
     user = launch(root)
     choose(user, "revert_save")
-    assert ["1 box in 1 image" in line for line in user.listed("Revert a save")] == [True, True]
+    assert ["1 box in a1.jpg" in line for line in user.listed("Revert a save")] == [True, True]
     user.keys("Down")
     user.push("Revert")
     assert tree(root) == before and user.boxes() == [CAR, BUS]
@@ -288,10 +289,11 @@ def test_closing_during_an_export_leaves_nothing_half_written(launch, root, monk
     user, before = launch(root), tree(root.parent)
     reached, go = held(monkeypatch, folder_writer, "write_folder")
     user.keys("Ctrl+Shift+E")
-    user.qtbot.waitUntil(lambda: user.dialog()._forecast is not None)
-    user.dialog()._check()
+    export_button = user.find(QPushButton, "Export")
+    user.qtbot.waitUntil(export_button.isEnabled)
+    export_button.click()
     user.qtbot.waitUntil(reached.is_set)
-    (export,) = user.window.tasks.running
-    export.progress.cancel = lambda: (setattr(export.progress, "cancelled", True), go.set())
+    cancel = Progress.cancel
+    monkeypatch.setattr(Progress, "cancel", lambda progress: (cancel(progress), go.set()))
     assert user.window.close()
     assert tree(root.parent) == before

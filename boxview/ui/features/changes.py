@@ -120,6 +120,9 @@ class _Content(QSplitter):
         for place in np.flatnonzero(selected if selected.any() else here)[:1].tolist():
             self._current = len(self._classes) + place
             self.refresh()
+        box = self._row_at(self._current)
+        # Or Delete would act on a box that is nowhere to be seen.
+        state.select([box] if box is not None and here.any() else [])
 
     def refresh(self) -> None:
         document = self._state.document
@@ -189,6 +192,7 @@ class _Content(QSplitter):
         if document is not None and box is not None:
             rows, saved = np.array([box]), document.storage.saved
             self._state.edit("revert 1 change", lambda editor: editor.revert(rows, saved))
+            self._state.select([])
         elif document is not None and self._classes:
             class_id = self._classes[index]
             self._state.edit("revert 1 change", lambda _: revert_class(document, class_id))
