@@ -45,7 +45,8 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # abou
 def opened(path: str) -> Iterator[Image.Image]:
     """Open an image lazily. Any failure in the block becomes an UnreadableImage."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        # Given a path, Pillow maps uncompressed files into memory, which scrambles a rotated TIFF.
+        with open(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
             check_pixels(*image.size)
             yield image
     except UnreadableImage:

@@ -95,6 +95,16 @@ def test_every_orientation_upright_and_stored(kind, tmp_path):
             assert white.getbbox() == tuple(corners.ravel())
 
 
+@pytest.mark.parametrize("mode", ["L", "I;16", "RGBA", "CMYK"])
+def test_a_rotated_uncompressed_tiff_is_not_scrambled(mode, tmp_path):
+    source, exif = NOISE.convert("L").convert(mode), Image.Exif()
+    plain = decode(stored(tmp_path, source, "TIFF"))
+    exif[0x0112] = 6
+    path = stored(tmp_path, source, "TIFF", exif=exif)
+    assert np.array_equal(decode(path), plain)
+    assert np.array_equal(decode(path, 6), plain.transpose(Image.Transpose.ROTATE_270))
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
 @pytest.mark.parametrize(
     ("declared", "exif", "size", "notice"),
@@ -152,6 +162,7 @@ def test_an_unreadable_image_keeps_its_boxes(content, cause, tmp_path):
         decode(str(path))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.sampled_from(FORMATS[:5]), st.integers(0, 200), st.binary(min_size=1, max_size=2))
 def test_a_damaged_header_gives_pillows_size_or_a_cause(tmp_path, kind, at, junk):
     path = stored(tmp_path, NOISE, kind)
