@@ -163,6 +163,9 @@ class Matching:
         self.verdicts[pairs.first], self.label_of[pairs.first] = Verdict.TRUE, pairs.second
         self._found_at[pairs.second] = predicted.score[pairs.first]
 
+    def count_missed(self, threshold: float) -> int:
+        return int(np.count_nonzero((self._found_at < threshold) & self.data.boxes.alive))
+
     def label_verdicts(self, threshold: float, rows: Ints | slice = slice(None)) -> Ints:
         """Tell which labels are found or missed by the predictions of at least this score."""
         found_at = self._found_at[rows]

@@ -10,28 +10,29 @@ from boxview.analysis.matching import flagged, leading, overlapping, rows_in
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
-from boxview.model.notation import NOTATIONS
+from boxview.model.progress import Progress
 
 METRICS = {"coco": "COCO", "voc07": "VOC 2007, 11 points", "voc12": "VOC 2012, by area"}
 USUAL_IOU = 0.5
 FIGURES = {
     "AP": "average precision",
-    "AP50": "at IoU 0.50",
-    "AP75": "at IoU 0.75",
-    "APs": "of small objects, up to 32² px",
-    "APm": "of medium objects",
-    "APl": "of large objects, from 96² px",
-    "AR1": "average recall, with 1 prediction per image and class",
-    "AR10": "with 10",
-    "AR100": "with 100",
-    "ARs": "of small objects, up to 32² px",
-    "ARm": "of medium objects",
-    "ARl": "of large objects, from 96² px",
+    "AP50": "average precision at IoU 0.50",
+    "AP75": "average precision at IoU 0.75",
+    "APs": "average precision on small objects, up to 32² px",
+    "APm": "average precision on medium objects",
+    "APl": "average precision on large objects, from 96² px",
+    "AR1": "average recall with 1 prediction per image and class",
+    "AR10": "average recall with 10 predictions",
+    "AR100": "average recall with 100 predictions",
+    "ARs": "average recall of small objects, up to 32² px",
+    "ARm": "average recall of medium objects",
+    "ARl": "average recall of large objects, from 96² px",
     "mAP": "mean of the classes' average precision",
 }
 
 _SIZES = ("", "s", "m", "l")  # in the order of COCO's area ranges
 _MOST_DETECTIONS = (1, 10, 100)
+_PER_STEP = 100_000  # predictions
 
 
 @dataclass(frozen=True)
@@ -51,85 +52,86 @@ class Scores:
     classes: dict[int, float]  # AP by class id, for those with labels
 
 
-@dataclass(frozen=True)
-class CocoColumns:
-    """Plain arrays, so that a helper process can score them."""
-
-    image_ids: Ints
-    labels: Ints  # (n, 3): image id, class id, crowd
-    boxes: Floats
-    areas: Floats
-    results: Floats  # (n, 7): image id, x, y, w, h, score, class id
-    iou: float | None  # None for the usual ten thresholds
-
-
-def score(trial: Trial, metric: str, iou: float | None = None) -> Scores:
+def score(
+    trial: Trial, metric: str, iou: float | None = None, progress: Progress | None = None
+) -> Scores:
+    """With no iou, COCO averages over its ten thresholds."""
     if metric == "coco":
-        return coco_scores(coco_columns(trial, iou))
+        return _coco_scores(trial, iou, progress or Progress())
     return _voc_scores(trial, iou or USUAL_IOU, eleven_points=metric == "voc07")
 
 
-def coco_columns(trial: Trial, iou: float | None) -> CocoColumns:
-    labels, predicted, ids = trial.data.boxes, trial.predicted, trial.tie_order + 1
+def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
+    """Classes are scored apart anyway, so a few at a time saves memory and allows cancelling."""
+    labels, predicted = trial.data.boxes, trial.predicted
     rows, own = rows_in(labels, trial.images), rows_in(predicted, trial.images)
-    own = own[np.isin(predicted.label[own], labels.label[rows])]
-
-    def xywh(edges: Floats) -> Floats:
-        """Rounding gives back the widths that a file stated, which ties depend on."""
-        numbers = NOTATIONS["coco"].from_edges(edges)
-        numbers[:, 2:] = numbers[:, 2:].round(10)
-        return numbers
-
-    boxes = xywh(labels.edges[rows])
-    crowd = flagged(trial.data, rows, "iscrowd")
-    results = (ids[predicted.image[own]], xywh(predicted.edges.take(own, 0)), predicted.score[own])
-    return CocoColumns(
-        ids[trial.images],
-        np.column_stack([ids[labels.image[rows]], labels.label[rows], crowd]),
-        boxes,
-        boxes[:, 2] * boxes[:, 3] if trial.areas is None else trial.areas[rows],
-        np.column_stack([*results, predicted.label[own]]),
-        iou,
-    )
-
-
-def coco_scores(columns: CocoColumns) -> Scores:
-    import hotcoco
-
-    class_ids = np.unique(columns.labels[:, 1]).tolist()
-    truth = hotcoco.COCO.from_arrays(
-        [{"id": each, "width": 0, "height": 0} for each in np.sort(columns.image_ids).tolist()],
-        [{"id": each, "name": str(each)} for each in class_ids],
-        columns.labels[:, 0],
-        columns.labels[:, 1],
-        columns.boxes,
-        area=columns.areas,
-        iscrowd=columns.labels[:, 2],
-    )
-    run = hotcoco.COCOeval(truth, truth.load_res(columns.results), "bbox")
-    if columns.iou is not None:
-        run.params.iou_thrs = [columns.iou]
-    run.evaluate()
-    run.accumulate()
-    # Threshold, recall, class, size and most detections; -1 where there are no labels.
-    arrays = run.eval or {}
-    precision, recall = np.asarray(arrays["precision"]), np.asarray(arrays["recall"])
-    thresholds = np.asarray(run.params.iou_thrs)
+    class_ids = np.unique(labels.label[rows])
+    if not len(class_ids):
+        return Scores(dict.fromkeys(name for name in FIGURES if name != "mAP"), {})
+    labelled, seen = labels.label[rows], predicted.label[own]
+    steps = np.bincount(seen, minlength=class_ids[-1] + 1)[class_ids].cumsum() // _PER_STEP
+    thresholds = np.linspace(0.5, 0.95, 10) if iou is None else np.array([iou])
+    parts = []
+    for step in np.unique(steps).tolist():
+        progress.report("Scoring", step, int(steps[-1]) + 1)
+        some = class_ids[steps == step]
+        chosen = rows[np.isin(labelled, some)], own[np.isin(seen, some)]
+        parts.append(_hotcoco(trial, *chosen, some.tolist(), thresholds))
+    # By threshold, class, size and most detections; -1 where there are no labels.
+    precision, recall = (np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
 
     def mean(values: Floats) -> float | None:
         return float(values[values > -1].mean()) if (values > -1).any() else None
 
     summary = {"AP": mean(precision[..., 0, -1])}
     for percent in (50, 75):
-        summary[f"AP{percent}"] = mean(precision[np.isclose(thresholds, percent / 100), ..., 0, -1])
+        summary[f"AP{percent}"] = mean(precision[np.isclose(thresholds, percent / 100), :, 0, -1])
     summary |= {f"AP{size}": mean(precision[..., i, -1]) for i, size in enumerate(_SIZES) if i}
     summary |= {f"AR{most}": mean(recall[..., 0, i]) for i, most in enumerate(_MOST_DETECTIONS)}
     summary |= {f"AR{size}": mean(recall[..., i, -1]) for i, size in enumerate(_SIZES) if i}
-    each = {class_id: mean(precision[:, :, i, 0, -1]) for i, class_id in enumerate(class_ids)}
+    each = {class_id: mean(precision[:, i, 0, -1]) for i, class_id in enumerate(class_ids.tolist())}
     return Scores(summary, {class_id: ap for class_id, ap in each.items() if ap is not None})
 
 
-def ranked(trial: Trial, rows: Ints) -> Ints:
+def _hotcoco(
+    trial: Trial, rows: Ints, own: Ints, class_ids: list[int], thresholds: Floats
+) -> tuple[Floats, Floats]:
+    """Return average precision and recall. Image ids are made up so as to sort in tie order."""
+    import hotcoco
+
+    def xywh(table: BoxTable, chosen: Ints) -> Floats:
+        """Rounding gives back the widths that a file stated, which ties depend on."""
+        edges = table.edges.take(chosen, 0)
+        for axis in (0, 1):
+            edges[:, axis + 2] = (edges[:, axis + 2] - edges[:, axis]).round(10)
+        return edges
+
+    labels, predicted, ids = trial.data.boxes, trial.predicted, trial.tie_order + 1
+    boxes, label_ids, own_ids = (
+        xywh(labels, rows),
+        ids[labels.image[rows]],
+        ids[predicted.image[own]],
+    )
+    used = np.flatnonzero(np.bincount(np.concatenate([label_ids, own_ids])))
+    truth = hotcoco.COCO.from_arrays(
+        [{"id": each, "width": 0, "height": 0} for each in used.tolist()],
+        [{"id": each, "name": str(each)} for each in class_ids],
+        label_ids,
+        labels.label[rows],
+        boxes,
+        area=boxes[:, 2] * boxes[:, 3] if trial.areas is None else trial.areas[rows],
+        iscrowd=flagged(trial.data, rows, "iscrowd"),
+    )
+    results = own_ids, xywh(predicted, own), predicted.score[own], predicted.label[own]
+    run = hotcoco.COCOeval(truth, truth.load_res(np.column_stack(results)), "bbox")
+    run.params.iou_thrs = thresholds.tolist()
+    run.evaluate()
+    run.accumulate()
+    arrays = run.eval or {}
+    return np.asarray(arrays["precision"]).mean(axis=1), np.asarray(arrays["recall"])
+
+
+def _ranked(trial: Trial, rows: Ints) -> Ints:
     """Sort predictions by falling score; equal ones by image, then as in their file."""
     predicted = trial.predicted
     return rows[np.lexsort((rows, trial.tie_order[predicted.image[rows]], -predicted.score[rows]))]
@@ -145,7 +147,7 @@ def by_class(labels: Ints, class_ids: Ints) -> list[Ints]:
 def _voc_scores(trial: Trial, iou: float, *, eleven_points: bool) -> Scores:
     """As in the devkit, a prediction whose best label is taken has no second choice."""
     labels, predicted = trial.data.boxes, trial.predicted
-    rows, own = rows_in(labels, trial.images), ranked(trial, rows_in(predicted, trial.images))
+    rows, own = rows_in(labels, trial.images), _ranked(trial, rows_in(predicted, trial.images))
     best = overlapping(predicted, own, labels, rows, iou, same_class=True).best_of_first()
     taken = np.full(len(predicted), -1)
     taken[best.first] = best.second

@@ -26,7 +26,7 @@ from boxview.model.dataset import Dataset
 KINDS = ("missing-box", "wrong-class", "misplaced-box")
 MISSING, WRONG_CLASS, MISPLACED = range(3)
 
-LEAST_SCORE = 0.05  # of a suspicion worth listing
+LEAST_SCORE = 0.08  # of a suspicion worth listing
 _FAULTY = -2.5  # log-odds of any one label having a given fault
 _AIMED = 3.0  # log-odds that lying on a label adds to a prediction being of a real object
 _SLIP = 0.25  # how far a misplaced edge usually is off, in box sides

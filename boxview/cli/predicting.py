@@ -64,7 +64,7 @@ def prediction_options(command: Callable[..., Any]) -> Callable[..., Any]:
             raise click.UsageError(f"Write --pred-class {wrong[0]}=NAME, as in 7=cat.")
         classes = tuple((a.strip(), b.strip()) for a, b in (c.split("=", 1) for c in pred_class))
         how = PredictionOptions(pred_notation, pred_names, pred_numbering, classes)
-        if how != PredictionOptions() and not (values["predictions_path"] or values.get("demo")):
+        if how != PredictionOptions() and not values["predictions_path"]:
             raise click.UsageError("The --pred options apply only with --predictions.")
         return command(how=how, **values)
 

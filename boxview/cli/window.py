@@ -8,6 +8,8 @@ import click
 
 from boxview.cli import display, interrupts
 from boxview.cli.common import reading_options
+from boxview.cli.predicting import prediction_options, predictions_option
+from boxview.document.predictions.options import PredictionOptions
 from boxview.formats.options import Options
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ _EXAMPLES = """\b
 Examples:
   boxview --demo
   boxview path/to/dataset
+  boxview data.yaml --predictions runs/detect/val/predictions.json
   boxview annotations.json --images photos --screenshot window.png
 """
 
@@ -29,18 +32,32 @@ Examples:
     type=click.Path(dir_okay=False),
     help="Save a picture of the window once it has loaded, then exit. Needs no display.",
 )
+@predictions_option
+@prediction_options
 @reading_options
 @interrupts.stopping_at_once()  # until the window takes over Ctrl+C
-def window(path: str | None, demo: bool, screenshot: str | None, options: Options) -> None:
+def window(
+    path: str | None,
+    demo: bool,
+    screenshot: str | None,
+    predictions_path: str | None,
+    how: PredictionOptions,
+    options: Options,
+) -> None:
     """Open the window, as boxview does when no command is named."""
     if demo and path is not None:
         raise click.UsageError("Give either PATH or --demo, not both.")
+    if predictions_path is not None and path is None and not demo:
+        raise click.UsageError("--predictions needs the PATH of a dataset, or of its images.")
     if screenshot is None:
         display.require_display()
     with display.explaining_missing_libraries():
         from boxview.ui import app
+        from boxview.ui.features.predictions import PredictionsFeature
 
     def start(main: MainWindow) -> None:
+        if predictions_path is not None:
+            main.feature(PredictionsFeature).loader.load_once_opened(predictions_path, how)
         if demo:
             main.opener.open_demo()
         elif path is not None:

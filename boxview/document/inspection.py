@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from boxview.analysis.checks import KINDS, Problems, Subject
-from boxview.analysis.query import Completion, Filter, Mark, Marks, Matches, Selection, parse
+from boxview.analysis.query import (
+    Completion,
+    Filter,
+    Mark,
+    Marks,
+    Matches,
+    QueryError,
+    Selection,
+    parse,
+)
 from boxview.document.document import Document
 from boxview.document.editor import Change
 from boxview.document.review import Review
@@ -22,6 +31,7 @@ if TYPE_CHECKING:
     from boxview.document.predictions.comparison import Comparison
 
 PIXELS = "pixels"  # the source under which check_pixels' problems are put
+_NEED_PREDICTIONS = {"is:tp", "is:fp", "is:fn", "is:prediction", "labelled", "predicted"}
 _REJECTED = "rejected"  # records that are read here, but that the format's trainers refuse
 
 
@@ -97,9 +107,11 @@ class Inspection:
         if self.comparison is not None:
             return self.comparison.filter(query, self._marks())
         for term in parse(query):
-            for value in term.values:
-                if term.key == "is" and value.text.lower() in ("tp", "fp", "fn", "prediction"):
-                    raise value.error(f"is:{value.text} needs a model's predictions. Load some.")
+            words = {term.key, *(f"{term.key}:{value.text.lower()}" for value in term.values)}
+            if asked := words & _NEED_PREDICTIONS:
+                raise QueryError(
+                    f"{min(asked)} needs a model's predictions. Load some.", term.start, term.end
+                )
         return self._filter.run(query, self._marks())
 
     def complete(self, query: str, cursor: int) -> list[Completion]:

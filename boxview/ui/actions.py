@@ -15,7 +15,7 @@ from boxview.ui.icons import icon
 from boxview.ui.state import State
 from boxview.ui.text import caption, tooltip
 
-MENUS = ("File", "Edit", "View", "Go", "Dataset", "Help")
+MENUS = ("File", "Edit", "View", "Go", "Dataset", "Predictions", "Help")
 
 
 @dataclass(frozen=True)

@@ -210,8 +210,8 @@ class State(QObject):
 
     # Appearance
 
-    def colour_of(self, class_id: int) -> QColor:
-        entry = self.data.classes[class_id]
+    def colour_of(self, class_id: int, classes: ClassTable | None = None) -> QColor:
+        entry = (classes or self.data.classes)[class_id]
         return self._colours.get(entry.name) or QColor(class_colour(entry.number))
 
     def set_colours(self, by_name: Mapping[str, QColor]) -> None:

@@ -57,6 +57,8 @@ class MainWindow(QMainWindow):
         self.start_screen = StartScreen(self.opener, settings)
         self._views: dict[str, tuple[QWidget, str]] = {}
         self._may_close = False
+        # Asked in turn about a dropped path; one that takes it returns True.
+        self.drop_handlers: list[Callable[[str], bool]] = []
 
         self._page = column(self.toolbar, self.start_screen, self.workspace, self.status, gap=0)
         self._page.setStretchFactor(self.start_screen, 1)
@@ -130,7 +132,8 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         if paths := [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]:
             event.acceptProposedAction()
-            self.opener.open(paths[0])
+            if not any(handle(paths[0]) for handle in self.drop_handlers):
+                self.opener.open(paths[0])
 
     def _show_document(self) -> None:
         document = self.state.document

@@ -21,6 +21,13 @@ FOUND = [
     ("b1.jpg", 1, 0.25, (500, 300, 620, 440)),
 ]
 EXPECTED = [(name, CLASSES[label], score, edges) for name, label, score, edges in FOUND]
+# One label is moved, one is of another class, and one is missing.
+DOUBTING = [
+    ("a1.jpg", 0, 0.98, (150, 130, 350, 250)),
+    ("a1.jpg", 2, 0.97, (320, 240, 560, 420)),
+    ("a10.jpg", 1, 0.96, (100, 100, 400, 300)),
+    *((name, c, 0.95, edges) for _, name, boxes in SCENES[1:] for c, edges in boxes),
+]
 COCO_IDS = {name: index + 7 for index, (_, name, _) in enumerate(SCENES)}
 
 

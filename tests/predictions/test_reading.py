@@ -149,6 +149,7 @@ SPELLINGS = {
     "no header": lambda text: text.partition("\n")[2],
     "no quotes": lambda text: text.replace('"', ""),
     "index column": lambda text: "".join(f",{line}\n" for line in text.splitlines()),
+    "pasted from a page": lambda text: f"```csv\n{text}```\n",
     "numpy": lambda text: text.replace("0.9,", "np.float32(0.9),"),
     "file names": lambda text: text.replace("a1,", "a1.jpg,").replace("a10,[]", "a10,"),
 }
@@ -200,7 +201,8 @@ def test_bad_entries_and_rows_are_named(sets, tmp_path):
     [
         ("r.json", '[\n{"image_id": 1,\n', r"r\.json:3: it is not valid JSON \(the file ends"),
         ("r.json", '{"boxes": []}', 'has no "annotations"'),
-        ("r.json", "", "not valid JSON"),
+        ("r.json", "", "it is empty"),
+        ("r.json", '[{"a": 1},\n]', "a comma follows the last entry"),
         ("s.csv", "image,boxes\n1,2\n", "header id,predictions, but it starts with 'image,boxes'"),
         ("s.csv", b"\0\1\2\0\0\3\0\0", "binary"),
         ("notes.txt", "hello", "named after no image"),

@@ -13,16 +13,8 @@ from boxview.document.predictions.comparison import Comparison
 from boxview.document.predictions.suspicions import Suspicions
 from boxview.model.progress import Progress
 from tests.benchmarks import label_errors
-from tests.predictions.scene import FOUND, listed, loaded, submission, text_rows
+from tests.predictions.scene import DOUBTING, FOUND, listed, loaded, submission, text_rows
 from tests.samples import REAL, SCENES, boxes_of, make_yolo, needs_real, picture, write
-
-# One label is moved, one is of another class, and one is missing.
-DOUBTING = [
-    ("a1.jpg", 0, 0.98, (150, 130, 350, 250)),
-    ("a1.jpg", 2, 0.97, (320, 240, 560, 420)),
-    ("a10.jpg", 1, 0.96, (100, 100, 400, 300)),
-    *((name, c, 0.95, edges) for _, name, boxes in SCENES[1:] for c, edges in boxes),
-]
 
 
 def compared(root, path):
@@ -50,7 +42,7 @@ def test_accepting_mends_each_suspect_and_undo_brings_it_back(tmp_path):
     root, folder = make_yolo(tmp_path / "d"), text_rows(tmp_path / "p", found=DOUBTING)
     inspection, predictions, suspicions = compared(root, folder)
     for left in (3, 2, 1):
-        proposal = suspicions.proposal(0)
+        proposal = suspicions.group()[0].proposal
         assert len(inspection.problems) == left
         assert propose(predictions, proposal.prediction) == proposal
         accept(predictions, proposal)
@@ -67,7 +59,7 @@ def test_dismissals_are_remembered(tmp_path):
     root, folder = make_yolo(tmp_path / "d"), text_rows(tmp_path / "p", found=DOUBTING)
     suspicions = compared(root, folder)[2]
     kinds = suspicions.found.kind.tolist()
-    suspicions.dismiss(0)
+    suspicions.dismiss(suspicions.group()[0])
     again = compared(root, folder)[2]
     assert again.found.kind.tolist() == kinds[1:]
     again.restore_dismissed()
@@ -84,6 +76,8 @@ def test_the_filter_follows_edits(tmp_path):
 
     assert [counts(q) for q in ("is:tp", "is:fp", "is:fn")] == [(3, 5, 5), (1, 0, 1), (1, 1, 0)]
     assert counts("score>0.65") == (2, 0, 3) and counts("class:bus") == (1, 1, 1)
+    assert counts("labelled:car predicted:nothing") == (1, 1, 0)
+    assert counts("labelled:car predicted:car") == (2, 2, 2)
     document.add(document.images[3], Box(*FOUND[-1][3]), "bus")
     assert counts("is:fp") == (0, 0, 0)
     predictions.threshold = 0.75
@@ -108,7 +102,9 @@ def test_accepting_all_adds_only_new_objects(tmp_path):
     twin = ("b1.jpg", 1, 0.2, (502, 300, 620, 440))
     folder = text_rows(tmp_path / "p", found=[*FOUND, twin, ("b1.jpg", 1, 0.5, (50, 50, 90, 90))])
     _, predictions, _ = compared(make_yolo(tmp_path / "d"), folder)
-    assert predictions.boxes.score[unlabelled(predictions, predictions.shown())].tolist() == [0.25]
+    assert predictions.boxes.score[
+        unlabelled(predictions, predictions.boxes.living())
+    ].tolist() == [0.25]
 
 
 def test_prelabelling_bare_images_keeps_the_class_numbers(tmp_path):
@@ -117,7 +113,9 @@ def test_prelabelling_bare_images_keeps_the_class_numbers(tmp_path):
     file = write(tmp_path / "s.csv", submission([each for each in FOUND if each[1] == 2]))
     inspection, predictions, _ = compared(tmp_path / "test", file)
     assert inspection.filter("class:2").images.sum() == 2
-    add_as_labels(predictions, unlabelled(predictions, predictions.boxes.score > 0.6))
+    add_as_labels(
+        predictions, unlabelled(predictions, np.flatnonzero(predictions.boxes.score > 0.6))
+    )
     predictions.document.undo()
     predictions.document.redo()
     (saved,) = (p for p in predictions.document.save(format="yolo") if p.stem == "a2")

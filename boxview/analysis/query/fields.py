@@ -238,6 +238,8 @@ FIELDS = {
     "is": _marked("is", "images or boxes in some state"),
     "has": _marked("has", "images or boxes that have something"),
     "problem": _marked("problem", "images or boxes with one kind of problem"),
+    "labelled": _marked("labelled", "labels and predictions, by the label's class or nothing"),
+    "predicted": _marked("predicted", "labels and predictions, by the predicted class or nothing"),
     "contains": Field("images that hold a class, with all their boxes", _contains, _class_choices),
     "size": _box_number("the square root of a box's area, in pixels", measures.size),
     "width": _box_number("a box's width in pixels", measures.width),

@@ -74,10 +74,10 @@ def add_as_labels(predictions: Predictions, own: Ints) -> Ints:
         return editor.add(images, fitted(predictions, own), _class_ids(predictions, own))
 
 
-def unlabelled(predictions: Predictions, wanted: Mask) -> Ints:
+def unlabelled(predictions: Predictions, wanted: Ints) -> Ints:
     """Return those of some predictions that would add an object: no label or surer one has it."""
     data, predicted = predictions.document.data, predictions.boxes
-    own = np.flatnonzero(wanted & ~np.isin(predicted.image, list(data.images.locked)))
+    own = np.sort(wanted[~np.isin(predicted.image[wanted], list(data.images.locked))])
     own = own[(geometry.extents(fitted(predictions, own)) > 0).all(axis=1)]
     images = np.zeros(len(data.images), dtype=bool)
     images[predicted.image[own]] = True

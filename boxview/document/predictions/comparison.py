@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from boxview.analysis.checks import Problems
+from boxview.analysis.curves import Confusion, confusion
 from boxview.analysis.matching import NONE, Verdict
-from boxview.analysis.query import Filter, Mark, Marks, Matches, Selection, parse
+from boxview.analysis.query import Filter, Mark, Marks, Matches, Selection, parse, quoted
+from boxview.analysis.query.syntax import Term
 from boxview.analysis.suspects import KINDS
 from boxview.document.editor import Change
 from boxview.document.predictions.predictions import Predictions
 from boxview.document.predictions.suspicions import SUSPECTED, Suspicions
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Ints
+from boxview.model.classes import ClassTable
 
 _SOURCE = "predictions"
 _HELP = {
@@ -25,6 +28,39 @@ _HELP = {
     "is:prediction": "predictions, not labels",
 }
 _SUSPECT_TERMS = {f"problem:{kind}": index for index, kind in enumerate(KINDS)}
+_SIDES = ("labelled", "predicted")
+_ABOUT_PREDICTIONS = {
+    "score",
+    "has:score",
+    f"problem:{SUSPECTED}",
+    *_SIDES,
+    *_HELP,
+    *_SUSPECT_TERMS,
+}
+
+
+def word_for_nothing(classes: ClassTable) -> str:
+    """Return the value of labelled: and predicted: that stands for no box."""
+    return "" if "nothing" in map(str.lower, classes.names) else "nothing"
+
+
+def cell_query(query: str, classes: ClassTable, labelled: int, predicted: int) -> str:
+    """Return the query for a cell of the confusion matrix, within the images of another."""
+    names = (
+        word_for_nothing(classes) if i == NONE else classes[i].name for i in (labelled, predicted)
+    )
+    kept = [
+        query[term.start : term.end]
+        for term in parse(query)
+        if term.key != "class" and not _subjects(term) & _ABOUT_PREDICTIONS
+    ]
+    return " ".join(
+        [*kept, *(f"{side}:{quoted(n)}" for side, n in zip(_SIDES, names, strict=True))]
+    )
+
+
+def _subjects(term: Term) -> set[str]:
+    return {term.key, *(f"{term.key}:{value.text.lower()}" for value in term.values)}
 
 
 class Comparison:
@@ -62,9 +98,8 @@ class Comparison:
             return Selection(boxes=np.zeros(len(self._view.boxes), dtype=bool))
 
         select = {"is:tp": partial(judged, Verdict.TRUE), "is:fn": partial(judged, Verdict.FALSE)}
-        return self._suspect_marks(of_labels=True) | {
-            term: Mark(text, select.get(term, nothing)) for term, text in _HELP.items()
-        }
+        own = {term: Mark(text, select.get(term, nothing)) for term, text in _HELP.items()}
+        return own | self._suspect_marks(of_labels=True) | self._pair_marks(of_labels=True)
 
     def filter(self, query: str, marks: Marks) -> Matches:
         """Run a query on labels and predictions alike.
@@ -77,13 +112,7 @@ class Comparison:
         labels = self._filter.run(query, marks)
         shown = predictions.only(predictions.shown())
         theirs = self._filter.run(query, self._prediction_marks(marks), shown)
-        terms = [term for term in parse(query) if not term.negated]
-        asked = {t.key for t in terms} | {
-            f"{t.key}:{v.text.lower()}" for t in terms for v in t.values
-        }
-        about = bool(
-            asked & {"score", "has:score", *_HELP, *_SUSPECT_TERMS, f"problem:{SUSPECTED}"}
-        )
+        about = any(_subjects(t) & _ABOUT_PREDICTIONS for t in parse(query) if not t.negated)
         holding = np.zeros_like(labels.images)
         holding[shown.image[theirs.boxes]] = True
         images = labels.images | (holding & (about | ~predictions.judged))
@@ -107,19 +136,42 @@ class Comparison:
         return {
             term: Mark(mark.help, own.get(term, partial(of_images_only, mark)))
             for term, mark in marks.items()
-        } | self._suspect_marks(of_labels=False)
+        } | (self._suspect_marks(of_labels=False) | self._pair_marks(of_labels=False))
+
+    def _pair_marks(self, *, of_labels: bool) -> dict[str, Mark]:
+        """labelled:cat predicted:dog is one cell of the confusion matrix."""
+        predictions = self.predictions
+
+        @cache
+        def pairs() -> Confusion:
+            return confusion(predictions.matching, predictions.judged, predictions.threshold)
+
+        def select(side: str, class_ids: list[int]) -> Selection:
+            rows = pairs().rows if of_labels else pairs().predictions
+            return self._of_rows(rows[np.isin(getattr(pairs(), side), class_ids)], of_labels)
+
+        classes, by_word = predictions.data.classes, dict[str, list[int]]()
+        for class_id in classes.order:
+            by_word.setdefault(classes[class_id].name.lower(), []).append(class_id)
+        by_word[word_for_nothing(classes)] = [NONE]
+        return {
+            f"{side}:{word}": Mark(f"{side} as {word}", partial(select, side, class_ids))
+            for side in _SIDES
+            for word, class_ids in by_word.items()
+        }
+
+    def _of_rows(self, rows: Ints, of_labels: bool) -> Selection:
+        chosen = np.zeros(len(self._view.boxes if of_labels else self.predictions.boxes), bool)
+        chosen[rows[rows != NONE]] = True
+        return Selection(boxes=chosen)
 
     def _suspect_marks(self, *, of_labels: bool) -> dict[str, Mark]:
         def select(kind: int | None) -> Selection:
-            table = self._view.boxes if of_labels else self.predictions.boxes
-            chosen: Mask = np.zeros(len(table), dtype=bool)
-            if self.suspicions is not None:
-                found = self.suspicions.found
-                rows = (found.row if of_labels else found.prediction)[
-                    slice(None) if kind is None else found.kind == kind
-                ]
-                chosen[rows[rows != NONE]] = True
-            return Selection(boxes=chosen)
+            if self.suspicions is None:
+                return self._of_rows(np.arange(0), of_labels)
+            found = self.suspicions.found
+            rows = found.row if of_labels else found.prediction
+            return self._of_rows(rows if kind is None else rows[found.kind == kind], of_labels)
 
         terms = {f"problem:{SUSPECTED}": None, **_SUSPECT_TERMS}
         return {

@@ -30,22 +30,27 @@ class PredictionExport:
     def summary(self) -> str:
         return f"{counted(len(self.job.rows), 'box')} in {counted(len(self.job.images), 'image')}"
 
+    def collisions(self, destination: str) -> list[str]:
+        """Return the files that writing would replace."""
+        return collisions(*self._placed(destination))
+
     def write(self, destination: str, *, force: bool = False) -> str:
         """Write all or nothing, and return the file or folder. Any thread may call this."""
-        written = folder = os.path.abspath(os.path.expanduser(destination))
-        files, name = self.files, self.target.file_name
-        if name is not None:
-            if os.path.isdir(written) or not os.path.splitext(written)[1]:
-                written = os.path.join(written, name)
-            folder, files = os.path.dirname(written), {os.path.basename(written): files[name]}
-            if not force and collisions(folder, files):
-                raise BoxviewError(
-                    f"{written} exists. Give another name, or overwrite with --force."
-                )
+        folder, files = self._placed(destination)
+        written = os.path.join(folder, *files) if self.target.file_name else folder
+        if self.target.file_name and not force and collisions(folder, files):
+            raise BoxviewError(f"{written} exists. Give another name, or overwrite with --force.")
         write_folder(
             folder, files, {}, overwrite=force, protected=self.protected, progress=self.job.progress
         )
         return written
+
+    def _placed(self, destination: str) -> tuple[str, Files]:
+        """A format that is one file takes the destination as that, unless it is like a folder."""
+        path, name = os.path.abspath(os.path.expanduser(destination)), self.target.file_name
+        if name is None or os.path.isdir(path) or not os.path.splitext(path)[1]:
+            return path, self.files
+        return os.path.dirname(path), {os.path.basename(path): self.files[name]}
 
 
 def plan_prediction_export(

@@ -82,16 +82,18 @@ def place(
     placer.report_images(match, variant, image, narrowed=bool(document.request.options.split))
     scored = file.needs_scores or not np.isnan(variant.score).all() or not len(image)
     score = placer.scores(variant) if scored else np.ones(len(image))
-    placer.refuse(np.abs(edges).max(axis=1) > limits.COORDINATE, "A number is far too large.")
-    kept = np.flatnonzero((image >= 0) & placer.readable)
-    boxes = BoxTable(image[kept], edges.take(kept, 0), file.label[kept], score=score[kept])
+    if max(edges.max(initial=0), -edges.min(initial=0)) > limits.COORDINATE:
+        placer.refuse(np.abs(edges).max(axis=1) > limits.COORDINATE, "A number is far too large.")
+    usable = (image >= 0) & placer.readable
+    kept: Mask | slice = slice(None) if usable.all() else usable
+    boxes = BoxTable(image[kept], edges[kept], file.label[kept], score=score[kept])
     placer.report_fit(boxes, variant)
 
     sure = witnesses(boxes.score)
     pairs = on_labels(data.boxes, boxes.image[sure], boxes.edges[sure]).best_of_first()
     labels = boxes.label[sure[pairs.first]].tolist(), data.boxes.label[pairs.second].tolist()
     names = given_names(Options.checked(names=options.names)) or file.names
-    homes = [s for s in spaces if len(kept) and boxes.image[0] in s.images.values()]
+    homes = [s for s in spaces if len(boxes) and boxes.image[0] in s.images.values()]
     space = match.space or next(iter(homes or spaces), None)
     matcher = ClassMatcher(file, data.classes, space, names, Counter(zip(*labels, strict=True)))
     used = np.bincount(boxes.label, minlength=len(file.class_keys)) > 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,6 +34,11 @@ DISMISSED_VERSION = 1
 
 _WAYS: tuple[Way, ...] = ("add", "class", "box")  # by kind
 _IMAGES_PER_STEP = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class SuspectedLabel(Problem):
+    proposal: Proposal = field(kw_only=True)  # what would mend it
 
 
 class Suspicions:
@@ -73,14 +79,9 @@ class Suspicions:
         findings = Findings(images, found.row, np.full(len(found), NONE))
         return ProblemGroup(SUSPECTED, "warning", findings, lambda at: self._problem(found, at))
 
-    def proposal(self, position: int) -> Proposal:
-        found = self.found
-        way = _WAYS[found.kind[position]]
-        return Proposal(int(found.prediction[position]), way, int(found.row[position]))
-
-    def dismiss(self, position: int) -> None:
+    def dismiss(self, suspect: SuspectedLabel) -> None:
         """Stop listing a suspect, now and whenever these predictions are loaded again."""
-        chosen = self.found[np.array([position])]
+        chosen = self._all[self._all.prediction == suspect.proposal.prediction]
         self._store(self._stored() | set(self._keys(chosen)))
 
     def restore_dismissed(self) -> None:
@@ -133,7 +134,7 @@ class Suspicions:
             overlap = float(geometry.iou(predicted.edges[own], data.boxes.edges[row]))
             message = f"The {seen} box overlaps that of {witness} by only {overlap:.0%}."
         image = int(predicted.image[own])
-        return Problem(
+        return SuspectedLabel(
             KINDS[kind],
             "warning",
             message,
@@ -142,4 +143,5 @@ class Suspicions:
             score=round(float(found.score[position]), 6),
             image_index=image,
             rows=() if row == NONE else (row,),
+            proposal=Proposal(own, _WAYS[kind], row),
         )

@@ -94,7 +94,7 @@ def _rows(path: str, text: str) -> Iterator[tuple[int, str, str]]:
             ends = [i for i in range(list_at, len(cells)) if "]" in cells[i]] or [len(cells)]
             cells[list_at : ends[-1] + 1] = [", ".join(cells[list_at : ends[-1] + 1])]
         cells = [cell.strip() for cell in cells] + [""] * len(header)
-        comment = cells[0].startswith("#") and not cells[list_at]
+        comment = cells[0].startswith(("#", "```")) and not cells[list_at]
         if any(cells) and not comment and _names(cells[: len(header)]) != header:
             yield line, cells[id_at], cells[list_at]
         line = start + reader.line_num + 1

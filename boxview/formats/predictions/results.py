@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,6 +30,7 @@ from boxview.formats.predictions.file import (
     unreadable,
 )
 from boxview.model import limits
+from boxview.model.arrays import Floats
 from boxview.model.attributes import AttributePool
 from boxview.model.notation import NOTATIONS, Notation
 from boxview.model.progress import Progress
@@ -47,7 +49,36 @@ class _Result(msgspec.Struct, gc=False):
     file_name: str = ""
 
 
+class _Numbers(msgspec.Struct, gc=False):
+    """The commonest form. As MessagePack, each takes the same bytes, which numpy reads at once."""
+
+    image_id: float
+    category_id: float
+    bbox: tuple[float, float, float, float]
+    score: float
+
+
 _DECODER = msgspec.json.Decoder(list[_Result])
+_NUMBERS = msgspec.json.Decoder(list[_Numbers])
+_PACKED = msgspec.msgpack.encode(_Numbers(0.0, 0.0, (0.0, 0.0, 0.0, 0.0), 0.0))
+_OFFSETS = [at + 1 for at, byte in enumerate(_PACKED) if byte == 0xCB]  # which announces a float
+
+
+def _numbers(block: bytes) -> Floats | None:
+    """Return rows of image id, category id, box and score, if the block holds just that."""
+    try:
+        items = [] if b'"file_name"' in block else _NUMBERS.decode(b"[" + block + b"]")
+    except (ValueError, RecursionError):
+        return None
+    if not items:
+        return None
+    packed, step = msgspec.msgpack.encode(items), len(_PACKED)
+    start = len(packed) - step * len(items)
+    numbers = np.empty((len(items), len(_OFFSETS)))
+    for column, offset in enumerate(_OFFSETS):
+        numbers[:, column] = np.ndarray(len(items), ">f8", packed, start + offset, (step,))
+    ids = numbers[:, :2]
+    return numbers if (ids == ids.round()).all() and np.abs(ids).max() < 2**53 else None
 
 
 class _Results:
@@ -65,6 +96,8 @@ class _Results:
     def take_block(self, key: str, block: bytes) -> int | None:
         if key != "annotations":
             return self.listed.take_block(key, block)
+        if (numbers := _numbers(block)) is not None:
+            return self._store_numbers(numbers)
         try:
             items = _DECODER.decode(b"[" + block + b"]")
         except (ValueError, RecursionError):
@@ -88,6 +121,17 @@ class _Results:
     def take_prepared(self, key: str, start: int, joint: Joint) -> list[tuple[Span, int]]:
         return []
 
+    def _store_numbers(self, numbers: Floats) -> int:
+        images, image = np.unique(numbers[:, 0].astype(np.int64), return_inverse=True)
+        classes, label = np.unique(numbers[:, 1].astype(np.int64), return_inverse=True)
+        image_codes = np.array([self.images[each, ""] for each in images.tolist()], np.int32)
+        class_codes = np.array([self.classes[each] for each in classes.tolist()], np.int32)
+        entries = np.arange(self._seen, self._seen + len(numbers), dtype=np.int32)
+        keys = image_codes[image], class_codes[label]
+        self.parts.append((entries, *keys, numbers[:, 2:6], numbers[:, 6]))
+        self._seen += len(numbers)
+        return len(numbers)
+
     def _store(self, items: list[_Result], entries: np.ndarray | list[int]) -> None:
         def coded(codes: dict[Any, int], *names: str) -> np.ndarray:
             keys = map(attrgetter(*names), items)
@@ -108,7 +152,7 @@ class _Results:
 def read_results(
     path: str, text: bytes, notation: Notation | None, progress: Progress
 ) -> PredictionFile:
-    bare = text.lstrip()[:1] == b"["
+    bare = re.match(rb"\s*\[", text) is not None
     text = b"".join([_WRAPPER, text.rstrip(b"\x1a"), b"}"]) if bare else text
     results, title = _Results(), f"Reading {os.path.basename(path)}"
     try:
@@ -118,10 +162,15 @@ def read_results(
             lambda at: progress.report(title, at >> 10, len(text) >> 10),
         )
     except BadJson as error:
-        offset = error.offset or 0
-        why = "the file ends too soon" if offset >= len(text) - 1 else str(error)
+        offset, why = error.offset or 0, str(error)
+        if not text.strip():
+            raise unreadable(Where(path), "it is empty; a list of no results is []") from None
+        if re.search(rb",\s*\Z", text[max(offset - 200, 0) : offset]) and text[offset:][:1] == b"]":
+            why = "a comma follows the last entry"
+        elif offset >= len(text) - 1:
+            why = "the file ends too soon"
         where = Where(path, text.count(b"\n", 0, offset) + 1)
-        byte = offset - bare * len(_WRAPPER)
+        byte = max(offset - bare * len(_WRAPPER), 0)
         raise unreadable(where, f"it is not valid JSON ({why}, at byte {byte:,})") from None
     if "annotations" not in outline.members:
         raise unreadable(Where(path), 'it is no list of results, and has no "annotations"')

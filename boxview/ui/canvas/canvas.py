@@ -47,7 +47,7 @@ class Canvas(QWidget):
         self.shows_tags = True
         self.keeps_zoom = True
         self._state, self._pictures = state, pictures
-        self._layers: list[Layer] = []
+        self._layers: list[tuple[Layer, bool]] = []
         self._cached: QPixmap | None = None
         self._position: QPointF | None = None
         self.setAccessibleName("Image with its boxes")
@@ -75,9 +75,9 @@ class Canvas(QWidget):
         """Where the pointer is, in image pixels."""
         return None if self._position is None else self.view.to_image(self._position)
 
-    def add_layer(self, layer: Layer) -> None:
-        """Paint something over the picture and under the boxes. Call refresh when it changes."""
-        self._layers.append(layer)
+    def add_layer(self, layer: Layer, *, on_top: bool = False) -> None:
+        """Paint something under the boxes, or on top of them. Call refresh when it changes."""
+        self._layers.append((layer, on_top))
 
     def refresh(self) -> None:
         self._cached = None
@@ -149,19 +149,23 @@ class Canvas(QWidget):
             picture = self._pictures.current()
             self._paint_backdrop(painter, picture)
             painter.setFont(painting.tag_font(self.font()))
-            for layer in self._layers:
-                painter.save()
-                with contained():
-                    layer(painter, self.view)
-                painter.restore()
+            self._paint_layers(painter, on_top=False)
             rows = np.setdiff1d(state.visible_here(), state.selected_here(), assume_unique=True)
             painting.paint_boxes(painter, self.view, state, rows, self.shows_tags)
+            self._paint_layers(painter, on_top=True)
             if picture is not None and picture.failure is not None:
                 painter.setFont(self.font())
                 paint_failure(
                     painter, self.view, picture.failure, state.data.images.paths[state.image]
                 )
         return pixmap
+
+    def _paint_layers(self, painter: QPainter, *, on_top: bool) -> None:
+        for layer in (layer for layer, above in self._layers if above == on_top):
+            painter.save()
+            with contained():
+                layer(painter, self.view)
+            painter.restore()
 
     def _paint_backdrop(self, painter: QPainter, picture: Picture | None) -> None:
         if picture is None or picture.failure is not None:

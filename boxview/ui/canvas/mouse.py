@@ -25,6 +25,7 @@ class Mouse(QObject):
     mode_changed = Signal()
     drawn = Signal(object)  # the edges of a new box
     menu_requested = Signal(QPoint)
+    clicked = Signal(QPointF)  # plainly, and after any box there was selected
 
     def __init__(self, canvas: QWidget, state: State, view: Viewport) -> None:
         super().__init__(canvas)
@@ -106,8 +107,11 @@ class Mouse(QObject):
         self.tool = None
         if tool.dragged:
             tool.finish()
-        elif self._on_click is not None:
-            self._on_click()
+        else:
+            if self._on_click is not None:
+                self._on_click()
+            if event.button() == Qt.MouseButton.LeftButton and not event.modifiers():
+                self.clicked.emit(event.position())
         self._hover(event.position())
         self.changed.emit()
 

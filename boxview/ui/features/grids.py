@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from boxview.document.editor import Change
 from boxview.ui.actions import Action
@@ -38,6 +38,8 @@ def view_action(window: MainWindow, title: str, key: str) -> Action:
 
 
 class Grids(QObject):
+    opened = Signal(str, int)  # a view's title and item, once the Image view shows it
+
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window, self._state = window, window.state
@@ -58,6 +60,7 @@ class Grids(QObject):
         view = self.views[tiles.title] = GridView(self._window, tiles, self._loader)
         reveal = self._window.feature(ImageView).reveal
         view.grid.opened.connect(lambda item: reveal(*tiles.target(item)))
+        view.grid.opened.connect(partial(self.opened.emit, tiles.title))
         return view
 
     def _confirm(self, change: Change) -> None:

@@ -48,8 +48,11 @@ class ImageView(QObject):
         ):
             signal.connect(self._show_status)
 
-    def reveal(self, image: int, rows: ArrayLike = ()) -> None:
-        """Show an image with these boxes selected, zoomed in only if they are hard to see."""
+    def reveal(self, image: int, rows: ArrayLike = (), beside: ArrayLike = ()) -> None:
+        """Show an image with these boxes selected, zoomed in only if they are hard to see.
+
+        Beside holds the edges of whatever else should be seen, such as a prediction.
+        """
         state, view = self._state, self._canvas.view
         rows = np.asarray(rows, dtype=np.int64)
         state.hide_boxes(False)
@@ -57,8 +60,10 @@ class ImageView(QObject):
         state.show_view(IMAGE_VIEW, visit=True)
         state.go_to(image, rows)
         view.fit()
-        edges = geometry.upright(state.data.boxes.edges[rows])
-        if len(rows) and (side := geometry.extents(edges).max()) * view.scale < _SMALLEST_SEEN:
+        edges = geometry.upright(
+            np.vstack([state.data.boxes.edges[rows], np.reshape(beside, (-1, 4))])
+        )
+        if len(edges) and (side := geometry.extents(edges).max()) * view.scale < _SMALLEST_SEEN:
             view.zoom_to(edges + np.array([-1, -1, 1, 1]) * max(2 * side, _SURROUNDINGS))
             self._revealed = view.scale
         self._canvas.show_viewport()

@@ -16,6 +16,7 @@ from boxview.document.editor import Change
 from boxview.model import geometry
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.boxes import BoxTable
+from boxview.model.classes import ClassTable
 from boxview.ui.grid.loader import Key, Thumb
 from boxview.ui.grid.ordering import Ordering
 from boxview.ui.grid.tiles import (
@@ -40,6 +41,7 @@ class OtherBoxes:
     shown: Mask
     caption: Callable[[int], tuple[str, QColor]]  # of a row
     with_labels: bool = True  # whether the labels are shown too
+    classes: ClassTable | None = None  # the dataset's, followed by those that only these have
 
 
 class CropTiles(Tiles):
@@ -69,8 +71,8 @@ class CropTiles(Tiles):
         state.edited.connect(self._note_edit)
 
     def arrange(self, sort: str, grouped: bool) -> None:
-        state, classes, labels = self.state, self.state.data.classes, self.state.data.boxes
         self._others, self._grouped = (others := self.find_others()), grouped
+        state, classes, labels = self.state, self._classes, self.state.data.boxes
         shown = state.shown_boxes() & (others is None or others.with_labels)
         order = [*classes.order, *(i for i, each in enumerate(classes.entries) if not each.alive)]
         ranks = np.argsort(order).astype(np.int32) * grouped
@@ -96,12 +98,16 @@ class CropTiles(Tiles):
             items = self._ordering.items
             self.items = np.where(items < len(labels), items, ~(items - len(labels)))
         self.groups = [
-            Group(count, classes[i].name, state.colour_of(i), class_term(classes[i].name))
+            Group(count, classes[i].name, state.colour_of(i, classes), class_term(classes[i].name))
             for i, count in zip(order, self._ordering.counts(), strict=True)
             if count
         ]
         if self.groups and not grouped:
             self.groups = [Group(len(self.items))]
+
+    @property
+    def _classes(self) -> ClassTable:
+        return (self._others and self._others.classes) or self.state.data.classes
 
     def _values(self, sort: str, boxes: BoxTable, rows: Ints) -> Floats | Ints:
         if (chosen := self.sorts[sort]) is None:
@@ -135,7 +141,7 @@ class CropTiles(Tiles):
         else:
             score = float(boxes.score[row])
             text, colour = "" if np.isnan(score) else f"{score:.2f}", self.state.colour_of(class_id)
-        name = "" if self._grouped else self.state.data.classes[class_id].name
+        name = "" if self._grouped else self._classes[class_id].name
         return f"{name} {text}".strip(), colour
 
     def look(self, item: int) -> object:
@@ -157,7 +163,7 @@ class CropTiles(Tiles):
     def describe(self, item: int) -> str:
         (boxes, row), data = self._box(item), self.state.data
         width, height = geometry.extents(boxes.edges[row]).tolist()
-        name, image = data.classes[int(boxes.label[row])].name, int(boxes.image[row])
+        name, image = self._classes[int(boxes.label[row])].name, int(boxes.image[row])
         return f"{name}, {width:.0f} × {height:.0f} px\n{data.images.name(image)}"
 
     def selection(self) -> Ints:

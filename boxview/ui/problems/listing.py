@@ -112,6 +112,14 @@ class Listing:
         index = line - self._first_lines[number] - 1
         self._place, self._on_problem = self._first_places[number] + max(index, 0), index >= 0
 
+    def go_to(self, kind: str, index: int) -> bool:
+        """Make that problem of a kind the current one, if there are so many."""
+        for first, section in zip(self._first_places, self.sections, strict=False):
+            if section.group.kind == kind and index < len(section.positions):
+                self._place, self._on_problem = first + index, True
+                return True
+        return False
+
     def step(self, by: int) -> None:
         """Go to the next or previous problem, round the ends."""
         self._place = (self._place + (by if self._on_problem else min(by, 0))) % self.count

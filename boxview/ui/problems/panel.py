@@ -139,6 +139,7 @@ class ProblemPanel(Panel):
         return Row(
             without_flags(problem.message),
             place,
+            count="" if problem.score is None else f"{problem.score:.2f}",
             mark=mark,
             links=links,
             indent=20,
@@ -152,7 +153,8 @@ class ProblemPanel(Panel):
             with suppress(BoxviewError):
                 problem, words = inspection.located(problem)
         name = os.path.basename(problem.file or "")
-        if problem.image and problem.rows and os.path.splitext(problem.image)[0] not in name:
+        about_box = problem.rows or problem.score is not None
+        if problem.image and about_box and os.path.splitext(problem.image)[0] not in name:
             name = problem.image  # a file of many images says little
         words = words or (f"line {problem.line:,}" if problem.line else "")
         return problem, " · ".join(filter(None, (name * (name not in problem.message), words)))

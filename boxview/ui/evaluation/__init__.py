@@ -1,0 +1,1 @@
+"""The Evaluation view. Importing its plots imports pyqtgraph, so do that on first use."""

@@ -1,0 +1,1 @@
+"""A model's predictions in the window: loading, the overlay, accepting and exporting."""

@@ -1,0 +1,129 @@
+"""Reading predictions off the window's thread."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject
+
+from boxview.analysis.curves import curves
+from boxview.document.document import Document
+from boxview.document.predictions.comparison import Comparison
+from boxview.document.predictions.options import PredictionOptions
+from boxview.document.predictions.placing import Placement
+from boxview.document.predictions.predictions import Predictions, load_predictions
+from boxview.document.predictions.suspicions import Suspicions
+from boxview.model.errors import BoxviewError, Cancelled, counted
+from boxview.model.progress import Progress
+from boxview.ui.predictions.shown import ShownPredictions
+from boxview.ui.tasks import Task
+from boxview.ui.window import MainWindow
+from boxview.ui.wording import without_flags
+
+_NOTICE = "predictions"
+_USUAL_THRESHOLD, _HIGHEST_FIRST_THRESHOLD = 0.25, 0.5
+
+
+class Loader(QObject):
+    """Predictions outlast opening the same dataset again."""
+
+    def __init__(self, window: MainWindow, shown: ShownPredictions) -> None:
+        super().__init__(window)
+        self._window, self._state, self._shown = window, window.state, shown
+        self._task: Task | None = None
+        self._unblock: Callable[[], None] | None = None
+        self._waiting: tuple[str, PredictionOptions] | None = None  # for the dataset to open
+        self._last: Predictions | None = None
+        window.state.document_changed.connect(self._stop)
+        window.opener.opened.connect(self._resume)
+
+    def load_once_opened(self, path: str, options: PredictionOptions) -> None:
+        self._waiting = path, options
+
+    def load(self, path: str, options: PredictionOptions, read: Placement | None = None) -> None:
+        """Pass what was read, if the user has just seen how it matches."""
+        self._stop()
+        if (document := self._state.document) is None:
+            return
+        same = self._last is not None and self._last.placement.file.path == path
+        threshold = self._last.threshold if same and self._last else None
+        self._unblock = self._state.block("Predictions are loading. Editing resumes in a moment.")
+        self._task = self._window.tasks.start(
+            f"Reading {os.path.basename(path)}",
+            partial(_compare, document, path, options, read, threshold),
+            partial(self._arrive, seen=read is not None),
+            self._fail,
+        )
+
+    def close(self) -> None:
+        self._stop()
+        self._last = None
+        self._window.notices.dismiss(_NOTICE)
+        self._shown.install(None)
+
+    def _stop(self) -> None:
+        if self._task is not None and self._unblock is not None:
+            self._task.abandon()
+            unblock, self._task, self._unblock = self._unblock, None, None
+            unblock()
+
+    def _resume(self) -> None:
+        last, document = self._last, self._state.document
+        if self._waiting is not None:
+            (path, options), self._waiting = self._waiting, None
+            self.load(path, options)
+        elif last and document and last.document.source.layout.root == document.source.layout.root:
+            self.load(last.placement.file.path, last.placement.options)
+        else:
+            self._last = None
+
+    def _arrive(self, comparison: Comparison, *, seen: bool) -> None:
+        self._stop()
+        self._last = predictions = comparison.predictions
+        self._shown.install(comparison)
+        window, problems = self._window, predictions.placement.problems
+        window.notices.dismiss(_NOTICE)
+        suspects = len(comparison.suspicions.found) if comparison.suspicions else 0
+        count = counted(len(predictions.boxes.living()), "box")
+        advice = f"{counted(suspects, 'suspected label error')} in Problems" * bool(suspects)
+        window.status.say(f"Loaded {count} · {advice or 'E chooses one, Y accepts it'}")
+        remarks = predictions.notes()
+        if bad := sum(problem.severity == "error" for problem in problems):
+            remarks.insert(0, f"{counted(bad, 'row')} could not be read; Problems lists them.")
+        remarks += [problem.message for problem in problems if problem.severity != "error"][:1]
+        if remarks and not seen:
+            review = ("Review", window.action_table["prediction_mapping"].trigger)
+            text = f"{predictions.name}: {' '.join(remarks)}"
+            window.notices.post(_NOTICE, text, "warning" if problems else "info", [review])
+
+    def _fail(self, error: BoxviewError) -> None:
+        self._stop()
+        if not isinstance(error, Cancelled):
+            again = ("Choose another…", self._window.action_table["load_predictions"].trigger)
+            self._window.notices.post(_NOTICE, without_flags(str(error)), "error", [again])
+            self._window.opener.failed.emit(str(error))
+
+
+def _compare(
+    document: Document,
+    path: str,
+    options: PredictionOptions,
+    read: Placement | None,
+    threshold: float | None,
+    progress: Progress,
+) -> Comparison:
+    """Edits are blocked meanwhile."""
+    if read is None:
+        predictions = load_predictions(document, path, options, progress)
+    else:
+        predictions = Predictions(document, read)
+    best = curves(predictions.matching, predictions.judged)[0].best()
+    if threshold is None:
+        # The best threshold of a confident model would hide most of its disagreements.
+        threshold = min(best.threshold, _HIGHEST_FIRST_THRESHOLD) if best else _USUAL_THRESHOLD
+        threshold = math.floor(100 * threshold + 1e-9) / 100
+    predictions.threshold = threshold
+    return Comparison(predictions, Suspicions(predictions, document.data, progress))

@@ -1,0 +1,118 @@
+"""Working through the suspected label errors in the Problems panel."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QObject
+
+from boxview.analysis.checks import ProblemGroup
+from boxview.document.predictions.suspicions import SUSPECTED, SuspectedLabel, Suspicions
+from boxview.model.arrays import Ints
+from boxview.model.errors import BoxviewError
+from boxview.model.problem import Problem
+from boxview.ui.actions import Action
+from boxview.ui.features.image_view import ImageView
+from boxview.ui.features.problems import ProblemList
+from boxview.ui.predictions.accepting import MENU, Accepting
+from boxview.ui.predictions.shown import ShownPredictions
+from boxview.ui.problems.remedies import Remedy
+from boxview.ui.window import MainWindow
+
+_TITLES = {"add": "Add it", "class": "Relabel", "box": "Move it"}
+
+
+class SuspectReview(QObject):
+    """Accepting or dismissing one goes on to the next, so each takes a single key."""
+
+    def __init__(self, window: MainWindow, shown: ShownPredictions, accepting: Accepting) -> None:
+        super().__init__(window)
+        self._window, self._shown, self._accepting = window, shown, accepting
+        self._problems = problems = window.feature(ProblemList)
+        problems.remedies[SUSPECTED] = [
+            Remedy(lambda group, at: _TITLES[_suspect(group, at).proposal.way], self._accept),
+            Remedy("Dismiss", self._dismiss),
+        ]
+        problems.panel.chosen.connect(self._point_at)
+        window.action_table.add(
+            Action(
+                "review_suspects",
+                "Review suspected label errors",
+                lambda: self._go_to(0),
+                MENU,
+                50,
+                keys=("S",),
+                tip="Go to the likeliest; X accepts it, Shift+X dismisses it, N skips it",
+                enabled=lambda: bool(self._suspicions and window.inspector.problems is not None),
+            ),
+            Action(
+                "restore_suspects",
+                "List the dismissed ones again",
+                self._restore,
+                MENU,
+                50,
+                enabled=lambda: bool(self._suspicions and self._suspicions.dismissed_count),
+            ),
+        )
+
+    @property
+    def _suspicions(self) -> Suspicions | None:
+        return self._shown.comparison.suspicions if self._shown.comparison else None
+
+    def _point_at(self, problem: Problem) -> None:
+        if isinstance(problem, SuspectedLabel) and (predictions := self._shown.predictions):
+            own = problem.proposal.prediction
+            self._window.feature(ImageView).reveal(
+                int(predictions.boxes.image[own]), problem.rows, predictions.boxes.edges[[own]]
+            )
+            self._shown.choose(own, problem.proposal)
+
+    def _accept(self, group: ProblemGroup, positions: Ints) -> None:
+        index = self._index()
+        if self._accepting.carry_out(_suspect(group, int(positions[0])).proposal):
+            self._go_to(index, self._window.status.message.text())
+
+    def _dismiss(self, group: ProblemGroup, positions: Ints) -> None:
+        index = self._index()
+        try:
+            if self._suspicions is not None:
+                self._suspicions.dismiss(_suspect(group, int(positions[0])))
+        except BoxviewError as error:
+            self._window.state.refused.emit(str(error))
+            return
+        self._relist()
+        self._go_to(index, "Dismissed")
+
+    def _restore(self) -> None:
+        if self._suspicions is not None:
+            self._suspicions.restore_dismissed()
+            self._relist()
+
+    def _relist(self) -> None:
+        if (inspection := self._window.state.inspection) is not None:
+            inspection.list_suspects()
+        self._window.inspector.refilter()
+        self._window.inspector.problems_changed.emit()
+        self._window.action_table.refresh()
+
+    def _index(self) -> int:
+        current = self._problems.panel.listing.current()
+        return current[1] if current else 0
+
+    def _go_to(self, index: int, done: str = "") -> None:
+        window, panel = self._window, self._problems.panel
+        if panel.listing.go_to(SUSPECTED, index):
+            panel.step(0)
+            words = window.status.message.text()
+        else:
+            self._shown.choose(None)
+            listed = any(each.group.kind == SUSPECTED for each in panel.listing.sections)
+            within = " within the filter" * bool(window.inspector.query)
+            words = (
+                "That was the last · S starts again" if listed else f"No suspect is left{within}"
+            )
+        window.status.say(" · ".join(filter(None, (done.partition(" · ")[0], words))))
+
+
+def _suspect(group: ProblemGroup, position: int) -> SuspectedLabel:
+    problem = group[position]
+    assert isinstance(problem, SuspectedLabel)
+    return problem
