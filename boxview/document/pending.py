@@ -47,7 +47,7 @@ class Pending:
         verb = "changed" if was and now else "added" if now else "deleted"
         name = classes[int(state.label[position])].name
         image = os.path.basename(self.images[position])
-        return f"{image}: the {verb} “{name}” box at ({edges}): {why}."
+        return f"The {verb} “{name}” box at ({edges}): {why} ({image})."
 
 
 def image_keys(document: Document, images: Ints) -> list[str]:

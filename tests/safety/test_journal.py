@@ -48,7 +48,7 @@ def test_what_still_applies_is_restored_and_the_rest_listed(name, tmp_path, jour
     before = tree(tmp_path)
     fresh, outcome = restored(tmp_path)
     assert outcome.skipped == [
-        "a1.jpg: the changed “car” box at (110, 110, 310, 230): it has changed on disk."
+        "The changed “car” box at (110, 110, 310, 230): it has changed on disk (a1.jpg)."
     ]
     assert boxes_of(fresh)["a1.jpg"] == [("car", (1, 1, 9, 9)), ("tram", (320, 240, 560, 420))]
     assert len(boxes_of(fresh)["b1.jpg"]) == 2 and tree(tmp_path) == before

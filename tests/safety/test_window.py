@@ -60,7 +60,7 @@ def test_edits_come_back_after_a_crash_with_a_list_of_the_rest(launch, root):
     assert "2 unsaved changes" in user.notices()
     user.push("Restore")
     (left_out,) = user.listed("Edits that no longer apply")
-    assert "the deleted “bus” box" in left_out
+    assert "The deleted “bus” box" in left_out
     user.keys("Esc")
     assert user.boxes() == [NUDGED, ("bus", THEIRS)]
     crash(user)

@@ -15,7 +15,7 @@ def list_skipped(
     parent: QWidget, title: str, text: str, skipped: Sequence[str], *answers: Answer
 ) -> None:
     dialog = Dialog(parent, title)
-    rows = RowList("Edits that no longer apply", lambda index: Row(skipped[index]))
+    rows = RowList("Edits that no longer apply", lambda index: Row(skipped[index], sentence=True))
     rows.setProperty("look", "framed")
     rows.show_rows(len(skipped))
     rows.setFixedHeight(rows.rowHeight(0) * min(max(len(skipped), 3), 12) + 2)
