@@ -176,6 +176,7 @@ class Capabilities:
 
     flags: tuple[str, ...] = ()  # the yes/no attributes to offer
     attributes: bool = False  # holds attributes of any name
+    labels_by_name: bool = False  # so only a list of names keeps the order and unused classes
     reads: tuple[str, ...] = ()  # the Options that only this format heeds
     writes: tuple[str, ...] = ()  # the ExportOptions that only this format heeds
     layouts: tuple[tuple[str, str], ...] = ()  # export layouts: key and title, default first

@@ -38,6 +38,7 @@ class StatusBar(QFrame):
         for signal in (state.image_changed, state.filter_changed, state.edited):
             signal.connect(self._show_facts)
         tasks.changed.connect(self._watch_tasks)
+        state.view_changed.connect(self._end_message)
 
     def say(self, text: str) -> None:
         """Show a passing message. What must not be missed belongs in the notice bar."""
@@ -51,6 +52,10 @@ class StatusBar(QFrame):
         self._hint = text
         if not self._timer.isActive():
             self._show_hint()
+
+    def _end_message(self) -> None:
+        self._timer.stop()
+        self._show_hint()
 
     def _show_hint(self) -> None:
         self.message.setText(self._hint)

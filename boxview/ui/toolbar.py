@@ -9,7 +9,7 @@ from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
-from boxview.ui.state import State
+from boxview.ui.state import IMAGE_VIEW, State
 from boxview.ui.widgets.controls import described, row
 
 Area = Literal["file", "history", "tools", "middle", "end"]
@@ -23,7 +23,7 @@ class _Button(QToolButton):
 
 
 class Toolbar(QFrame):
-    """From the left: file, history, the switcher of views, tools, middle (stretches), end."""
+    """From the left: file, history, the views, the Image view's tools, middle (stretches), end."""
 
     def __init__(self, state: State) -> None:
         super().__init__()
@@ -37,7 +37,9 @@ class Toolbar(QFrame):
         self._switcher.setLayout(self._switcher_row)
         self._areas["middle"].addStretch(0)
         file, history, tools, middle, end = self._areas.values()
-        layout = row(file, history, self._switcher, tools, margins=(10, 4, 10, 8), gap=14)
+        self._tools = QWidget()
+        self._tools.setLayout(tools)
+        layout = row(file, history, self._switcher, self._tools, margins=(10, 4, 10, 8), gap=10)
         layout.addLayout(middle, 1)
         layout.addLayout(end)
         self.setLayout(layout)
@@ -91,5 +93,6 @@ class Toolbar(QFrame):
             self.setTabOrder(first, second)
 
     def _mark_view(self) -> None:
+        self._tools.setVisible(self._state.view == IMAGE_VIEW)
         for title, tab in self._tabs.items():
             tab.setChecked(title == self._state.view)

@@ -107,3 +107,13 @@ def test_the_problems_panel_merges_similar_names_and_names_unknown_classes(launc
     user.keys("Return", "Ctrl+S")
     assert names_on_disk(tmp_path / "yolo", "yolo") == ["car", "bus", "person", "van"]
     assert user.listed("Problems") == []
+
+
+def test_an_order_that_the_files_cannot_hold_is_said_to_be_so(launch, tmp_path):
+    (make_voc(tmp_path) / "labelmap.txt").unlink()
+    user = launch(tmp_path)
+    begin(user, "reorder", 0)
+    user.keys("Alt+Down")
+    assert "the order is not saved" in user.dialog().outcome.text()
+    user.keys("Return")
+    assert user.state.document.classes == ["car", "bus", "person"]

@@ -1,7 +1,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QPushButton
 
-from tests.samples import make_yolo
+from boxview import open_dataset
+from tests.samples import boxes_of, make_yolo
 
 CTRL = Qt.KeyboardModifier.ControlModifier
 
@@ -65,3 +66,15 @@ def test_all_matching_boxes_are_edited_at_once_and_the_filter_follows(launch, tm
     assert names(user) == ["a1.jpg", "b1.jpg"]
     user.state.document.rename_class("car", "motor car")
     assert user.find(QLineEdit, "Filter").text() == 'class:"motor car" size>100'
+
+
+def test_the_export_panel_keeps_the_matching_boxes(launch, tmp_path):
+    user = launch(make_yolo(tmp_path / "set"))
+    user.fill("Filter", "class:person")
+    user.keys("Return", "Ctrl+Shift+E")
+    user.fill("Destination", str(tmp_path / "out"))
+    user.qtbot.waitUntil(user.dialog().export_button.isEnabled)
+    user.push("Export")
+    user.wait()
+    kept = boxes_of(open_dataset(tmp_path / "out"))
+    assert {name: len(boxes) for name, boxes in kept.items()} == {"a2.jpg": 1, "b1.jpg": 1}

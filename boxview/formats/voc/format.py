@@ -23,6 +23,7 @@ class Voc(Format):
     capabilities = Capabilities(
         flags=("difficult", "truncated", "occluded"),
         attributes=True,
+        labels_by_name=True,
         reads=("voc_origin", "names"),
         layouts=(
             ("devkit", "Annotations, JPEGImages and ImageSets"),

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLayout, QLineEdit, QWidget
 
 from boxview.model.classes import ClassTable
@@ -19,6 +20,8 @@ from boxview.ui.text import shortened
 from boxview.ui.widgets.controls import button, column, combo, described, label, row
 from boxview.ui.widgets.rows import Row, RowList
 
+_NO_LIST = "This dataset has no list of classes, so"
+
 
 def _name(data: Dataset, class_id: int) -> str:
     return f"“{shortened(data.classes[class_id].name, 40)}”"
@@ -30,9 +33,17 @@ def _usage(data: Dataset, class_ids: list[int]) -> str:
     return f"{counted(len(images), 'box')} in {counted(spread, 'image')}"
 
 
-def _renumbering(data: Dataset, after: ClassTable) -> str:
+def _has_list(state: State) -> bool:
+    """Tell whether saving keeps the classes' order, and those that have no boxes."""
+    document = state.document
+    by_name = document is not None and document.capabilities.labels_by_name
+    return not (document and by_name and document.source.layout.names_file is None)
+
+
+def _renumbering(state: State, after: ClassTable) -> str:
+    data = state.data
     moved = [i for i in after.order if after[i].number != data.classes[i].number]
-    if not moved:
+    if not moved or not _has_list(state):
         return ""
     which = _name(data, moved[0]) if len(moved) == 1 else counted(len(moved), "class")
     return (
@@ -41,13 +52,14 @@ def _renumbering(data: Dataset, after: ClassTable) -> str:
     )
 
 
-def _merging(data: Dataset, class_id: int, into: int) -> str:
+def _merging(state: State, class_id: int, into: int) -> str:
+    data = state.data
     counts = data.boxes_per_class()
     return (
         f"{_name(data, class_id)} has {_usage(data, [class_id])}. It goes away, and "
         f"{_name(data, into)} grows from {counts[into]:,} to "
         f"{counted(int(counts[into] + counts[class_id]), 'box')}."
-        + _renumbering(data, data.classes.removed(class_id))
+        + _renumbering(state, data.classes.removed(class_id))
     )
 
 
@@ -94,14 +106,18 @@ class NameDialog(_ClassDialog):
         other = data.classes.find(name)
         if class_id is None:
             number = data.classes.added(name).entries[-1].number
-            text = f"It gets the class number {number}." if other is None else "That class exists."
-            self._foretell(text, bool(name) and other is None)
+            text = f"It gets the class number {number}."
+            if not _has_list(self._state):
+                text = f"{_NO_LIST} a class is saved only once a box has it."
+            self._foretell(
+                text if other is None else "That class exists.", bool(name) and other is None
+            )
             return
         merges = other is not None and other != class_id
         self._button.setText("Merge" if merges else "Rename")
         if other is not None and merges:
             self._foretell(
-                f"That class exists, so the two are merged. {_merging(data, class_id, other)}"
+                f"That class exists, so this merges them. {_merging(self._state, class_id, other)}"
             )
         else:
             self._foretell(f"It has {self._uses}.", bool(name) and other is None)
@@ -151,7 +167,9 @@ class MergeDialog(_ClassDialog):
 
     def _explain(self) -> None:
         gone, into = self._pair()
-        text = "Choose two different classes." if gone == into else _merging(self._data, gone, into)
+        text = (
+            "Choose two different classes." if gone == into else _merging(self._state, gone, into)
+        )
         self._foretell(text, gone != into)
 
     def _run(self) -> None:
@@ -183,7 +201,7 @@ class OrderDialog(_ClassDialog):
             ("By count", "", partial(self._sort, lambda i: -self._counts[i])),
         ):
             made = button(text, run, f"Move it ({key})" if key else "Sort all classes")
-            made.setShortcut(key)
+            QShortcut(QKeySequence(key), self).activated.connect(run)
             buttons.addWidget(made)
         buttons.addStretch(1)
         self._present(row(self._list, buttons, gap=10), "Reorder", self._run)
@@ -214,8 +232,11 @@ class OrderDialog(_ClassDialog):
         self._explain()
 
     def _explain(self) -> None:
-        text = _renumbering(self._data, self._data.classes.reordered(self._order)).strip()
-        self._foretell(text or "The order gives the class numbers, and the keys 1–9.", bool(text))
+        text = _renumbering(self._state, self._data.classes.reordered(self._order)).strip()
+        usual = "The order gives the class numbers, and the keys 1–9."
+        if not _has_list(self._state):
+            usual = f"{_NO_LIST} the order is not saved. Exports and the keys 1–9 follow it."
+        self._foretell(text or usual, self._order != self._data.classes.order)
         self._list.viewport().update()
 
     def _run(self) -> None:
@@ -228,5 +249,5 @@ def ask_to_delete(parent: QWidget, state: State, class_id: int) -> None:
     count = int(data.boxes_per_class()[class_id])
     text = f"This also deletes its {_usage(data, [class_id])}." if count else "It has no boxes."
     verb = f"Delete {counted(count, 'box')}" if count else "Delete"
-    text += _renumbering(data, data.classes.removed(class_id))
+    text += _renumbering(state, data.classes.removed(class_id))
     ask(parent, f"Delete the class {name}?", text, Answer(verb, delete, "danger"))

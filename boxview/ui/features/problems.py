@@ -9,6 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject
 
 from boxview.analysis.checks import check_pixels
+from boxview.document.editor import Change
 from boxview.document.inspection import PIXELS
 from boxview.model.arrays import Mask
 from boxview.model.errors import BoxviewError, Cancelled, counted
@@ -41,6 +42,7 @@ class ProblemList(QObject):
         self.panel = panel = ProblemPanel(state, inspector, self.remedies)
         self._open_in: set[str] = set()  # the views under which the panel shows
         self._pixels: Task | None = None
+        self._visiting = False  # the user went to a problem that is still there
         self._marked: Mask | None = None  # the images with a problem, once asked for
         self._check_button = button("Check the pictures", self._check_pixels, _PIXELS_TIP, "link")
         panel.header.insertWidget(1, self._check_button)
@@ -54,6 +56,7 @@ class ProblemList(QObject):
         state.image_markers.append(self._mark_image)
         state.document_changed.connect(self._start_over)
         state.view_changed.connect(self._place)
+        state.edited.connect(self._confirm)
         inspector.problems_changed.connect(self._count)
         inspector.checked.connect(self._begin)
         window.opener.opened.connect(self._begin)
@@ -166,6 +169,7 @@ class ProblemList(QObject):
             self._window.status.say(f"There are no problems{where}")
 
     def _go(self, problem: Problem) -> None:
+        self._visiting = True
         typing_in_list = self.panel.list.hasFocus()
         if problem.image_index is not None:
             self._open_in.add(IMAGE_VIEW)
@@ -188,6 +192,14 @@ class ProblemList(QObject):
             self.panel.step(0)  # the user has moved on, and should see what the key would change
         else:
             self.panel.run_offer(number)
+
+    def _confirm(self, change: Change) -> None:
+        """The keys that the status bar named are those of a problem that may be gone."""
+        mended = self._visiting and self.panel.listing.current() is None
+        if mended and change.cause == "edit" and (document := self._state.document):
+            text = document.editor.history.done[-1].text
+            self._window.status.say(f"Done: {text} · Ctrl+Z undoes it · N: next problem")
+        self._visiting &= not mended
 
     def _check_pixels(self) -> None:
         if self._pixels is None:

@@ -77,6 +77,8 @@ class PlotPage(QScrollArea):
         bars = [replace(bar, count=n) for bar, n in zip(figures.splits.bars, counts, strict=True)]
         for chart in (figures.image_sizes, Chart("Boxes per split", "box", bars), figures.splits):
             cards[chart.title].plot.show_rows(chart)
+        for title in ("Boxes per split", figures.splits.title):
+            cards[title].setVisible(len(bars) > 1)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self._shown is not None:

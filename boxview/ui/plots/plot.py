@@ -191,6 +191,10 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
         if index is not None and index < len(self._targets) and (terms := self._targets[index][2]):
             self.chosen.emit(terms, bool(modifiers))
 
+    def viewportEvent(self, event: QEvent) -> bool:
+        # The scene has no tip of its own, and would hide the one that is shown.
+        return event.type() == QEvent.Type.ToolTip or bool(super().viewportEvent(event))
+
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._point_at(self._index_at(event.position()))
 

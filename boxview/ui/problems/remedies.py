@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from PySide6.QtGui import QGuiApplication
 
 from boxview.analysis.checks import ProblemGroup, RepeatedPicture
 from boxview.analysis.query import quoted
@@ -18,6 +19,8 @@ from boxview.ui.features.grids import GALLERY
 from boxview.ui.state import State
 from boxview.ui.text import shortened
 from boxview.ui.window import MainWindow
+
+_MENDED_ELSEWHERE = ("bad-row", "bad-file", "size-mismatch", "unreadable-image")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,16 @@ def usual_remedies(window: MainWindow) -> dict[str, list[Remedy]]:
     ]
     for kind in ("duplicate-image", "split-leak"):
         remedies[kind] = [Remedy("Compare", partial(_compare, window), _repeats)]
+    for kind in _MENDED_ELSEWHERE:
+        remedies[kind] = [Remedy("Copy path", partial(_copy_path, window))]
     return remedies
+
+
+def _copy_path(window: MainWindow, group: ProblemGroup, positions: Ints) -> None:
+    problem, inspection = group[int(positions[0])], window.state.inspection
+    if inspection is not None and (file := inspection.located(problem)[0].file) is not None:
+        QGuiApplication.clipboard().setText(file)
+        window.status.say(f"Copied {file} · mend it elsewhere, then F5 reloads")
 
 
 def _fixable(state: State, group: ProblemGroup, positions: Ints) -> Ints:

@@ -40,10 +40,10 @@ class FilterField(QLineEdit):
         self._error: BoxviewError | None = None
         described(self, "Filter", _TIP)
         self.setPlaceholderText("Filter: class:car size<32 split:val is:unreviewed")
-        self.setMinimumWidth(150)
+        self.setMinimumWidth(110)
         self.setFixedHeight(30)
         self._clear = self.addAction(icon("x", "muted"), QLineEdit.ActionPosition.TrailingPosition)
-        self._clear.setToolTip("Clear the filter")
+        self._clear.setToolTip("Clear the filter (Shift+Esc)")
         self._clear.setVisible(False)
         self._clear.triggered.connect(self._empty)
         self.message = label(look="error", wrap=True)
@@ -102,6 +102,8 @@ class FilterField(QLineEdit):
             elif self._apply():
                 self.finished.emit()
         elif key == _KEYS.Key_Escape:
+            if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+                self._empty()
             self._pause.stop()
             self.show_query(self._applied)
             self.finished.emit()
