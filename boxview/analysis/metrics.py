@@ -50,6 +50,7 @@ class Trial:
 class Scores:
     summary: dict[str, float | None]  # None where no label falls under a figure
     classes: dict[int, float]  # AP by class id, for those with labels
+    labels: dict[int, int]  # how many had to be found, by class id
 
 
 def score(
@@ -67,7 +68,7 @@ def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
     rows, own = rows_in(labels, trial.images), rows_in(predicted, trial.images)
     class_ids = np.unique(labels.label[rows])
     if not len(class_ids):
-        return Scores(dict.fromkeys(name for name in FIGURES if name != "mAP"), {})
+        return Scores(dict.fromkeys(name for name in FIGURES if name != "mAP"), {}, {})
     labelled, seen = labels.label[rows], predicted.label[own]
     steps = np.bincount(seen, minlength=class_ids[-1] + 1)[class_ids].cumsum() // _PER_STEP
     thresholds = np.linspace(0.5, 0.95, 10) if iou is None else np.array([iou])
@@ -90,7 +91,9 @@ def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
     summary |= {f"AR{most}": mean(recall[..., 0, i]) for i, most in enumerate(_MOST_DETECTIONS)}
     summary |= {f"AR{size}": mean(recall[..., i, -1]) for i, size in enumerate(_SIZES) if i}
     each = {class_id: mean(precision[:, i, 0, -1]) for i, class_id in enumerate(class_ids.tolist())}
-    return Scores(summary, {class_id: ap for class_id, ap in each.items() if ap is not None})
+    classes = {class_id: ap for class_id, ap in each.items() if ap is not None}
+    totals = np.bincount(labelled[~flagged(trial.data, rows, "iscrowd")]).tolist()
+    return Scores(summary, classes, {class_id: totals[class_id] for class_id in classes})
 
 
 def _hotcoco(
@@ -161,7 +164,8 @@ def _voc_scores(trial: Trial, iou: float, *, eleven_points: bool) -> Scores:
         class_id: _average_precision(true[each], total, eleven_points)
         for class_id, total, each in zip(class_ids.tolist(), totals.tolist(), places, strict=True)
     }
-    return Scores({"mAP": float(np.mean([*classes.values()])) if classes else None}, classes)
+    mean = float(np.mean([*classes.values()])) if classes else None
+    return Scores({"mAP": mean}, classes, dict(zip(classes, totals.tolist(), strict=True)))
 
 
 def _average_precision(true: Mask, labels: int, eleven_points: bool) -> float:

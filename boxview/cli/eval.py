@@ -99,11 +99,11 @@ def _print(predictions: Predictions, scores: Scores, title: str) -> None:
     say(f"{title}, on {counted(int(covered.sum()), 'image')}\n")
     for name, value in scores.summary.items():
         say(f"  {name:<6} {'    –' if value is None else f'{value:.3f}'}  {FIGURES[name]}")
-    whole, each = curves(predictions.matching, covered)
+    whole = curves(predictions.matching, covered)[0]
     say("\n     AP  labels  class")
     classes = predictions.data.classes
     for class_id in (index for index in classes.order if index in scores.classes):
-        labels = each[class_id].labels if class_id in each else 0
+        labels = scores.labels[class_id]
         say(f"  {scores.classes[class_id]:.3f} {labels:>7,}  {classes[class_id].name}")
     if predictions.placement.scored and (best := whole.best()) is not None:
         say(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Literal
 
-from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtCore import QEvent, QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
@@ -15,6 +15,12 @@ from boxview.ui.widgets.controls import described, row
 Area = Literal["file", "history", "tools", "middle", "end"]
 
 _BY_TAB = Qt.FocusPolicy.TabFocus
+_WORD_PADDING = 8
+_SPARE = 40  # pixels that the middle keeps above its least, at the cost of the buttons' words
+_ICON_ONLY, _WITH_TEXT = (
+    Qt.ToolButtonStyle.ToolButtonIconOnly,
+    Qt.ToolButtonStyle.ToolButtonTextBesideIcon,
+)
 
 
 class _Button(QToolButton):
@@ -31,6 +37,7 @@ class Toolbar(QFrame):
         self._state = state
         self._areas = {area: row() for area in ("file", "history", "tools", "middle", "end")}
         self._tabs: dict[str, QToolButton] = {}
+        self._worded: list[QToolButton] = []  # whose icon can stand alone
         self._switcher = QFrame()
         self._switcher.setObjectName("switcher")
         self._switcher_row = row(margins=(2, 2, 2, 2), gap=0)
@@ -49,8 +56,13 @@ class Toolbar(QFrame):
     def add_widget(self, area: Area, widget: QWidget) -> None:
         self._areas[area].addWidget(widget, 1 if area == "middle" else 0)
 
-    def add_button(self, area: Area, action: QAction, text: str = "") -> QToolButton:
-        """Add a button that runs an action. Without text it shows the icon alone."""
+    def add_button(
+        self, area: Area, action: QAction, text: str = "", *, telling: bool = False
+    ) -> QToolButton:
+        """Add a button that runs an action. Without text it shows the icon alone.
+
+        So it does in a narrow window, unless its text is telling, as a count is.
+        """
         made = _Button()
         made.setAccessibleName(text or action.text().rstrip("…"))
         made.setIconSize(QSize(16, 16))
@@ -59,7 +71,9 @@ class Toolbar(QFrame):
         made.setFixedHeight(30)
         if text:
             made.setText(text)
-            made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            made.setToolButtonStyle(_WITH_TEXT)
+        if text and not telling:
+            self._worded.append(made)
 
         # setDefaultAction would overwrite the text with the menu's at every change.
         def follow() -> None:
@@ -83,6 +97,25 @@ class Toolbar(QFrame):
         self._switcher_row.addWidget(tab)
         self._switcher.setVisible(len(self._tabs) > 1)
         self._mark_view()
+
+    def minimumSizeHint(self) -> QSize:
+        least = super().minimumSizeHint()
+        words = (
+            self._room_for(each) for each in self._worded if each.toolButtonStyle() == _WITH_TEXT
+        )
+        return QSize(least.width() - sum(words), least.height())
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
+            room = self.width() - self.minimumSizeHint().width() - _SPARE
+            fits = room >= sum(map(self._room_for, self._worded))
+            for each in self._worded:
+                each.setToolButtonStyle(_WITH_TEXT if fits else _ICON_ONLY)
+        return super().event(event)
+
+    def _room_for(self, button: QToolButton) -> int:
+        """Return what a button's words add to its width."""
+        return button.fontMetrics().horizontalAdvance(button.text()) + _WORD_PADDING
 
     def showEvent(self, event: QShowEvent) -> None:
         """Let Tab go from left to right, in whatever order the features came."""

@@ -46,6 +46,7 @@ def comparing(launch, tmp_path):
 
 def test_accepting_by_key_and_click_updates_the_verdicts(comparing):
     user = comparing(DOUBTING, make_voc)
+    assert shown(user).predictions.threshold == 0.95  # where F1 is highest
     assert counts(user) == ["4 true", "3 false", "2 missed"]
     user.keys("E", "Y", "E", "Y")
     assert user.boxes() == [("car", DOUBTING[0][3]), ("person", DOUBTING[1][3])]
@@ -67,7 +68,7 @@ def test_the_threshold_moves_the_filter_and_the_crops(comparing):
     user.keys("Return", "Ctrl+3")
     crops = user.window.feature(Grids).crops
     assert (len(user.state.shown_images), len(crops.items)) == (0, 0)
-    user.keys(*",,,,,")
+    user.keys(*",,,,,,")
     assert (len(user.state.shown_images), len(crops.items)) == (1, 1)
     user.keys("Home", "Y")
     assert ("bus", FOUND[-1][3]) in user.boxes() and len(crops.items) == 0

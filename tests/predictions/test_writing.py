@@ -4,7 +4,7 @@ import json
 import pytest
 
 from boxview.cli.main import main
-from tests.predictions.scene import EXPECTED, listed, loaded, submission, text_rows
+from tests.predictions.scene import EXPECTED, FOUND, listed, loaded, submission, text_rows
 from tests.samples import MAKERS, make_yolo, picture, tree, write
 
 
@@ -42,6 +42,17 @@ def test_a_filter_drops_boxes_but_no_rows_and_numbers_survive_without_classes(tm
     rows = list(csv.reader(out.read_text("utf-8").splitlines()))[1:]
     heads = {name: json.loads(cell)[:2] for name, cell in rows}
     assert heads == {"a1": [0, 0.9], "a2": [2, 0.7], "a10": [], "b1": [], "猫, =1": []}
+
+
+def test_names_do_not_renumber_a_submission(tmp_path):
+    for name in ("a1", "a2", "a10", "b1"):
+        picture(tmp_path / "test" / f"{name}.jpg")
+    given, out = write(tmp_path / "in.csv", submission(FOUND[2:3])), tmp_path / "out"
+    names = write(tmp_path / "model.names", "car\nbus\nperson\n")
+    arguments = "--predictions", given, "--pred-names", names, "--to=yolo"
+    assert convert(tmp_path / "test", out, *arguments) == 0
+    assert (out / "a2.txt").read_text().startswith("2 ")
+    assert (out / "classes.txt").read_text() == names.read_text()
 
 
 def test_coco_results_fit_the_dataset_exported_to_coco(tmp_path):

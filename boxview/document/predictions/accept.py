@@ -108,8 +108,9 @@ def _class_ids(predictions: Predictions, own: Ints) -> Ints:
     """
     data, theirs = predictions.document.data, predictions.data.classes
     labels, ids = predictions.boxes.label[own], np.arange(len(theirs.entries))
-    wanted = np.unique(labels).tolist() if data.classes.order else theirs.order
-    for class_id in [each for each in wanted if predictions.is_new(each)]:
+    if not data.classes.order:
+        data.classes = theirs
+    for class_id in [each for each in np.unique(labels).tolist() if predictions.is_new(each)]:
         data.classes = with_class(data.classes, theirs[class_id])
         ids[class_id] = len(data.classes.entries) - 1
     return ids[labels]

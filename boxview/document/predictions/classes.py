@@ -31,6 +31,7 @@ class ClassMapping:
     numbering: str | None  # None when all classes go by name
     numberings: list[str]  # that the user could choose
     notes: list[str]
+    names: Sequence[str]  # all the model's classes, if a list gave them
     doubtful: bool = False  # the labels contradict it
 
 
@@ -65,7 +66,9 @@ class ClassMatcher:
         targets = self._targets(numbering)
         for written, name in options.classes:
             for index in self._keys_called(written):
-                targets[index] = self._named(name, index) if name else None
+                was = targets[index]
+                number = was.number if isinstance(was, ClassEntry) else index
+                targets[index] = self._named(name, number) if name else None
         notes = []
         if numbering is not None and options.numbering is None and numbering != ways[0]:
             notes.append(
@@ -74,7 +77,7 @@ class ClassMatcher:
             )
         possible = self._hits(self._targets("overlap")) if numbered else 0
         doubtful = possible >= _FEWEST_OVERLAPS and 2 * self._hits(targets) < possible
-        return ClassMapping(targets, numbering, ways, notes, doubtful)
+        return ClassMapping(targets, numbering, ways, notes, self._names, doubtful)
 
     def _numberings(self) -> list[str]:
         """Return those that apply, the usual one first."""
@@ -157,11 +160,12 @@ class ClassMatcher:
         return found
 
 
-def with_class(classes: ClassTable, entry: ClassEntry) -> ClassTable:
-    """Add a class. One without a name keeps its number if that is free, as it is all it has."""
-    if entry.named or any(classes[index].number == entry.number for index in classes.order):
-        return classes.added(entry.name)
-    return ClassTable((*classes.entries, entry))
+def with_class(classes: ClassTable, entry: ClassEntry, *, keep_number: bool = False) -> ClassTable:
+    """Add a class. One without a name always keeps a free number, as that is all it has."""
+    free = entry.number not in classes.numbers[classes.order]
+    if free and 0 <= entry.number <= limits.CLASS_NUMBER and (keep_number or not entry.named):
+        return ClassTable((*classes.entries, entry))
+    return classes.added(entry.name)
 
 
 def _unknown(number: int) -> ClassEntry:

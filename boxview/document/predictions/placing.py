@@ -229,7 +229,10 @@ class _Placer:
                 counts[key]
             )
             place = "the chosen split" if narrowed else "the dataset"
-            self._warn(where, f"Unknown image “{keys[key]}”: no one image of {place} fits{lost}.")
+            self._warn(
+                where,
+                f"Unknown image “{keys[key]}”: {place} has none, or several, called that{lost}.",
+            )
         if len(unknown) > _MOST_LISTED:
             self._warn(
                 Where(file.path), f"{len(unknown) - _MOST_LISTED:,} more images are unknown."

@@ -146,11 +146,15 @@ class Predictions:
             target = self._target(index)
             if isinstance(target, ClassEntry):
                 if classes.find(target.name) is None:
-                    classes = with_class(classes, target)
+                    classes = with_class(classes, target, keep_number=not own.order)
                 target = classes.find(target.name)
                 if target is not None and target < len(own.entries):
                     self._targets[index] = target  # from now on it follows renaming
             ids.append(-1 if target is None else target)
+        # A dataset without classes takes the model's, with their numbers, used or not.
+        for number, name in enumerate(() if own.order else self.placement.classes.names):
+            if classes.find(name) is None and number not in classes.numbers[classes.order]:
+                classes = with_class(classes, ClassEntry(name, number), keep_number=True)
         boxes = self.boxes
         if not np.array_equal(ids, self.class_ids):
             # A new table, since another thread may be scoring the old one.

@@ -122,17 +122,17 @@ class Suspicions:
         kind, own, row = (int(c[position]) for c in (found.kind, found.prediction, found.row))
         predicted, seen = predictions.boxes, f"“{predictions.data.label_of(own)}”"
         scored = predictions.placement.scored
-        witness = "the model" if scored else predictions.name
+        witness = "the model" if scored else "the other set"
         verb = f"sees {seen} at {predicted.score[own]:.2f}" if scored else f"has {seen}"
         sees = f"{witness} {verb}"
         if kind == MISSING:
             x1, y1, x2, y2 = predicted.edges[own].round().astype(int).tolist()
-            message = f"No label where {sees} ({x2 - x1} × {y2 - y1} px at {x1}, {y1})."
+            message = f"No label, but {sees} ({x2 - x1} × {y2 - y1} px at {x1}, {y1})."
         elif kind == WRONG_CLASS:
             message = f"Labelled “{data.label_of(row)}”, but {sees}."
         else:
             overlap = float(geometry.iou(predicted.edges[own], data.boxes.edges[row]))
-            message = f"The {seen} box overlaps that of {witness} by only {overlap:.0%}."
+            message = f"{seen} overlaps {witness}'s box by only {overlap:.0%}."
         image = int(predicted.image[own])
         return SuspectedLabel(
             KINDS[kind],

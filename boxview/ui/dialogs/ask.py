@@ -73,6 +73,8 @@ def ask(parent: QWidget, title: str, text: str, *answers: Answer, decline: str =
     texts = label(title, "title", wrap=True), label(text, wrap=True)
     dialog.setLayout(column(*texts, None, row(None, cancel, *buttons), margins=MARGINS, gap=12))
     dialog.setMinimumWidth(460)
+    width = max(460, dialog.sizeHint().width())
+    dialog.resize(width, dialog.heightForWidth(width))  # Qt would allow for narrower lines
     next((each for each in buttons if each.isDefault()), cancel).setFocus()
     dialog.open()
 

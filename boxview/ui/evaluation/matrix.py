@@ -18,7 +18,8 @@ from boxview.ui.text import tooltip
 MOST_CLASSES = 30
 
 _NAME_ROOM = 92
-_SMALLEST, _LARGEST = 12, 44
+_SMALLEST, _LARGEST = 12, 44  # a cell
+_TALLEST = 430  # so that a small screen shows the names above together with the last row
 _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (-1, 0),
     Qt.Key.Key_Down: (1, 0),
@@ -61,7 +62,8 @@ class ConfusionMatrix(QWidget):
 
     @property
     def _side(self) -> int:
-        return min(max((self.width() - _NAME_ROOM - 6) // len(self._order), _SMALLEST), _LARGEST)
+        room = min(self.width() - _NAME_ROOM - 6, _TALLEST)
+        return min(max(room // len(self._order), _SMALLEST), _LARGEST)
 
     def _fit(self) -> None:
         self.setFixedHeight(_NAME_ROOM + len(self._order) * self._side + 4)
@@ -75,7 +77,7 @@ class ConfusionMatrix(QWidget):
     @contained()
     def paintEvent(self, event: QPaintEvent) -> None:
         font, side = QFont(self.font()), self._side
-        font.setPixelSize(11 if side >= 22 else 9)
+        font.setPixelSize(11 if side >= 20 else 9)
         with QPainter(self) as painter:
             painter.setFont(font)
             self._paint_names(painter)

@@ -103,17 +103,18 @@ class EvaluationPage(QScrollArea):
         if shown is None or line > len(self._listed):
             return Row("")
         class_id = self._listed[line - 1] if line else None
-        curve = shown.whole if class_id is None else shown.each.get(class_id)
+        totals = shown.scores.labels
+        labels = sum(totals.values()) if class_id is None else totals[class_id]
         overall = next(iter(shown.scores.summary.values())) or 0
         ap = overall if class_id is None else shown.scores.classes[class_id]
         return Row(
             "All classes" if class_id is None else shown.classes[class_id].name,
-            f"{curve.labels if curve else 0:,}",
+            f"{labels:,}",
             count=f"{ap:.3f}",
             swatch=theme.colour("accent") if class_id is None else self._colour_of(class_id),
             bar=ap,
             selected=class_id == self._class,
-            tip=f"{counted(curve.labels if curve else 0, 'label')} · Click to see the curves",
+            tip=f"{counted(labels, 'label')} · Click to see the curves",
         )
 
     def _pick(self, line: int) -> None:

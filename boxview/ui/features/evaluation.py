@@ -163,7 +163,7 @@ class EvaluationView(QObject):
         self.page.show_evaluation(evaluation)
         self.page.show()
         labels, images = (
-            counted(evaluation.whole.labels, "label"),
+            counted(sum(evaluation.scores.labels.values()), "label"),
             counted(evaluation.images, "image"),
         )
         self.summary.setText(f"{labels} in {images}" + " · filtered" * bool(self._searched))

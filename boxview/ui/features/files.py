@@ -68,7 +68,7 @@ class Files(QObject):
         self._recent.aboutToShow.connect(self._list_recent)
         table.add_submenu("File", 0, self._recent)
         window.toolbar.add_button("file", table["open_folder"], "Open")
-        self._save_button = window.toolbar.add_button("file", table["save"], "Save")
+        self._save_button = window.toolbar.add_button("file", table["save"], "Save", telling=True)
         state.document_changed.connect(self._count_changes)
         state.edited.connect(self._count_changes)
         opener.opened.connect(self._mention_demo)

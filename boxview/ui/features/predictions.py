@@ -13,6 +13,7 @@ from boxview.analysis.matching import Verdict
 from boxview.document.predictions.options import PredictionOptions
 from boxview.files.resources import resource
 from boxview.formats.predictions.read import looks_like_predictions
+from boxview.model.arrays import Floats
 from boxview.ui.actions import Action
 from boxview.ui.dialogs.ask import Answer, ask
 from boxview.ui.features.grids import CROPS, Grids
@@ -46,14 +47,16 @@ class PredictionsFeature(QObject):
         canvas.mouse.clicked.connect(self._pick)
         window.drop_handlers.append(self._take_drop)
         self._grids.crops.find_others = self._crops
+        self._grids.gallery.find_others = self._on_thumbnail
         self._grids.opened.connect(self._follow_tile)
         shown.loaded.connect(self._place_bar)
-        shown.changed.connect(self._refresh_crops)
+        shown.changed.connect(self._refresh_grids)
         for signal in (shown.changed, shown.chosen_changed):
             signal.connect(canvas.refresh)
             signal.connect(window.action_table.refresh)
         shown.chosen_changed.connect(self._hint)
-        canvas.viewport_changed.connect(self._hint)
+        for signal in (canvas.viewport_changed, window.state.view_changed):
+            signal.connect(self._hint)
         window.action_table["deselect"].triggered.connect(lambda: shown.choose(None))
 
     def offer(self, path: str = "", options: PredictionOptions | None = None) -> None:
@@ -162,6 +165,8 @@ class PredictionsFeature(QObject):
 
     def _hint(self) -> None:
         shown, predictions, status = self.shown, self.shown.predictions, self._window.status
+        if predictions is not None and self._state.view == CROPS:
+            status.set_hint("Y accepts dashed tiles · 1–9 change class · Del delete · Enter opens")
         if predictions is None or self._state.view != IMAGE_VIEW:
             return
         if self._window.canvas.mouse.drawing or self._state.boxes_hidden:
@@ -173,7 +178,7 @@ class PredictionsFeature(QObject):
         elif not len(self._state.selection) and not shown.hidden:
             status.set_hint("E chooses a prediction, Y accepts it · P hides them · ? all keys")
 
-    # Crops
+    # The grids
 
     def _crops(self) -> OtherBoxes | None:
         shown, predictions = self.shown, self.shown.predictions
@@ -191,13 +196,24 @@ class PredictionsFeature(QObject):
             predictions.boxes, shown.passing(), caption, classes=predictions.data.classes
         )
 
-    def _refresh_crops(self) -> None:
-        if (view := self._grids.views.get(CROPS)) is not None:
+    def _on_thumbnail(self, image: int) -> list[tuple[Floats, QColor]]:
+        shown, predictions = self.shown, self.shown.predictions
+        if predictions is None or shown.hidden:
+            return []
+        rows = predictions.boxes.rows_of(image)
+        rows = rows[shown.passing(rows)]
+        edges, labels = predictions.boxes.edges[rows], predictions.boxes.label[rows]
+        return [
+            (edges[labels == each], shown.colour_of(each)) for each in sorted(set(labels.tolist()))
+        ]
+
+    def _refresh_grids(self) -> None:
+        for view in self._grids.views.values():
             view.refresh()
 
     def _follow_tile(self, title: str, item: int) -> None:
         if title == CROPS and item < 0:
-            self.shown.choose(~item)
+            self.shown.reveal(~item)
 
 
 def _is_whole_file(path: str) -> bool:

@@ -51,7 +51,7 @@ class ProblemList(QObject):
         window.workspace.bottom.addWidget(panel)
         window.workspace.bottom.setSizes([1000, _HEIGHT])
         table.add(*self._actions())
-        self._button = window.toolbar.add_button("end", table["problems"], "Problems")
+        self._button = window.toolbar.add_button("end", table["problems"], "Problems", telling=True)
         panel.chosen.connect(self._go)
         state.image_markers.append(self._mark_image)
         state.document_changed.connect(self._start_over)

@@ -53,6 +53,8 @@ class ImageTiles(Tiles):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
+        # Given an image: the edges and colours of boxes that are no labels, such as predictions.
+        self.find_others: Callable[[int], list[tuple[Floats, QColor]]] = lambda image: []
         self._picked: Ints = NO_ROWS
         self._picked_with: int | None = None  # the current image at the time
         state.document_changed.connect(self._start_over)
@@ -87,7 +89,8 @@ class ImageTiles(Tiles):
         columns = boxes.edges[rows], boxes.label[rows], state.matches(rows), self._selected(rows)
         colours = [state.colour_of(each) for each in set(columns[1].tolist())]
         about = state.data.images.paths[item], self._mark(item), state.hidden_classes
-        return about, colours, [column.tobytes() for column in columns]
+        others = [(edges.tobytes(), colour) for edges, colour in self.find_others(item)]
+        return about, colours, [column.tobytes() for column in columns], others
 
     def _selected(self, rows: Ints) -> Mask:
         return among(rows, self.state.selection)
@@ -96,6 +99,9 @@ class ImageTiles(Tiles):
         rows = self.state.data.boxes.rows_of(item)
         area = paint_thumb(painter, rect.adjusted(0, 0, 0, -self.footer), thumb)
         if area is not None and thumb is not None and thumb.view is not None:
+            for edges, colour in self.find_others(item):
+                painter.setPen(outline_pen(colour, dashed=True))
+                painter.drawRects(placed(edges, thumb.view, area))
             self._paint_boxes(painter, area, thumb.view, rows)
         line = QRect(rect.left(), rect.bottom() - self.footer + 1, rect.width(), self.footer)
         painter.fillRect(line, theme.colour("panel"))

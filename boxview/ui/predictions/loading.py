@@ -24,7 +24,7 @@ from boxview.ui.window import MainWindow
 from boxview.ui.wording import without_flags
 
 _NOTICE = "predictions"
-_USUAL_THRESHOLD, _HIGHEST_FIRST_THRESHOLD = 0.25, 0.5
+_USUAL_THRESHOLD = 0.25  # where there are no labels to find the best one by
 
 
 class Loader(QObject):
@@ -88,7 +88,9 @@ class Loader(QObject):
         window.notices.dismiss(_NOTICE)
         suspects = len(comparison.suspicions.found) if comparison.suspicions else 0
         count = counted(len(predictions.boxes.living()), "box")
-        advice = f"{counted(suspects, 'suspected label error')} in Problems" * bool(suspects)
+        advice = f"{counted(suspects, 'suspected label error')}; S goes through them" * bool(
+            suspects
+        )
         window.status.say(f"Loaded {count} · {advice or 'E chooses one, Y accepts it'}")
         remarks = predictions.notes()
         if bad := sum(problem.severity == "error" for problem in problems):
@@ -122,8 +124,6 @@ def _compare(
         predictions = Predictions(document, read)
     best = curves(predictions.matching, predictions.judged)[0].best()
     if threshold is None:
-        # The best threshold of a confident model would hide most of its disagreements.
-        threshold = min(best.threshold, _HIGHEST_FIRST_THRESHOLD) if best else _USUAL_THRESHOLD
-        threshold = math.floor(100 * threshold + 1e-9) / 100
+        threshold = math.floor(100 * best.threshold + 1e-9) / 100 if best else _USUAL_THRESHOLD
     predictions.threshold = threshold
     return Comparison(predictions, Suspicions(predictions, document.data, progress))

@@ -24,7 +24,7 @@ _DASHES, _DOTS = [4.0, 3.0], [1.5, 1.5]
 _MOST_DASHED = 300  # dashes are slow to draw, so the less sure beyond these get hairlines
 _MOST_TAGS = 60
 _TAG_HEIGHT, _SIGN_WIDTH, _WIDEST_NAME = 17, 14, 130
-_REACH = 3  # screen pixels
+_REACH, _HANDLE_ROOM = 3, 5  # screen pixels
 
 
 class Overlay:
@@ -41,6 +41,7 @@ class Overlay:
         rects = view.rects(predictions.boxes.edges[rows])
         labels, verdicts = predictions.boxes.label[rows], predictions.matching.verdicts[rows]
         painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setOpacity(0.3 if shown.singled_out else 1)
         painter.setPen(QPen(QColor(0, 0, 0, 110), 2))  # so that the gaps show on any picture
         painter.drawRects(rects[:_MOST_DASHED])
         for place, rect in enumerate(rects):
@@ -62,7 +63,13 @@ class Overlay:
         rects = dict(zip(rows.tolist(), view.rects(predictions.boxes.edges[rows]), strict=True))
         if shown.chosen is not None and shown.chosen in rects:
             self._paint_chosen(painter, rects[shown.chosen], shown.chosen)
-            self._paint_prediction_tag(painter, view, rects.pop(shown.chosen), shown.chosen)
+            box = rects.pop(shown.chosen)
+            for label in view.rects(state.data.boxes.edges[state.selected_here()[:1]]):
+                if -_HANDLE_ROOM < label.bottom() - box.bottom() < _TAG_HEIGHT + _HANDLE_ROOM:
+                    box.setBottom(label.bottom() + _HANDLE_ROOM)  # or its outline crosses the tag
+            self._paint_prediction_tag(painter, view, box, shown.chosen)
+        if shown.singled_out:
+            return
         labels = state.visible_here()
         missed = predictions.matching.label_verdicts(predictions.threshold, labels) == Verdict.FALSE
         labels = labels[missed & state.matches(labels)]
@@ -104,6 +111,7 @@ class Overlay:
         shown, predictions = self._shown, self._shown.predictions
         assert predictions is not None
         name = predictions.data.label_of(row)
+        name = f"#{name}" if name.isdecimal() else name  # or it runs into the score
         name = painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
         score = f"{predictions.boxes.score[row]:.2f}" if predictions.placement.scored else ""
         verdict, chosen = shown.verdict(row), row == shown.chosen

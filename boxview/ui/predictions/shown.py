@@ -12,6 +12,7 @@ from boxview.document.predictions.comparison import Comparison
 from boxview.document.predictions.predictions import Predictions
 from boxview.model import geometry
 from boxview.model.arrays import Ints, Mask
+from boxview.ui.features.image_view import ImageView
 from boxview.ui.state import NO_ROWS
 from boxview.ui.window import MainWindow
 
@@ -28,6 +29,7 @@ class ShownPredictions(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._state, self._inspector = window.state, window.inspector
+        self._image_view = window.feature(ImageView)
         self.comparison: Comparison | None = None
         self.hidden = False
         self.chosen: int | None = None  # shown even below the threshold
@@ -41,6 +43,11 @@ class ShownPredictions(QObject):
     @property
     def predictions(self) -> Predictions | None:
         return self.comparison.predictions if self.comparison else None
+
+    @property
+    def singled_out(self) -> bool:
+        """Whether the chosen prediction is the witness of a suspected error."""
+        return self._wish is not None
 
     def install(self, comparison: Comparison | None) -> None:
         if self._state.inspection is not None:
@@ -96,6 +103,14 @@ class ShownPredictions(QObject):
             self._state.go_to(int(self.predictions.boxes.image[prediction]), [] if hidden else row)
             self._choosing = False
         self.chosen_changed.emit()
+
+    def reveal(self, prediction: int, wish: Proposal | None = None) -> None:
+        """Choose a prediction from another view or image, zooming in if it is hard to see."""
+        if (predictions := self.predictions) is not None:
+            rows = [wish.row] if wish is not None and wish.row >= 0 else []
+            boxes = predictions.boxes
+            self._image_view.reveal(int(boxes.image[prediction]), rows, boxes.edges[prediction])
+            self.choose(prediction, wish)
 
     def proposal(self) -> Proposal | None:
         if self.predictions is None or self.chosen is None:

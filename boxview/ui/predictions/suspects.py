@@ -10,7 +10,6 @@ from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError
 from boxview.model.problem import Problem
 from boxview.ui.actions import Action
-from boxview.ui.features.image_view import ImageView
 from boxview.ui.features.problems import ProblemList
 from boxview.ui.predictions.accepting import MENU, Accepting
 from boxview.ui.predictions.shown import ShownPredictions
@@ -58,12 +57,8 @@ class SuspectReview(QObject):
         return self._shown.comparison.suspicions if self._shown.comparison else None
 
     def _point_at(self, problem: Problem) -> None:
-        if isinstance(problem, SuspectedLabel) and (predictions := self._shown.predictions):
-            own = problem.proposal.prediction
-            self._window.feature(ImageView).reveal(
-                int(predictions.boxes.image[own]), problem.rows, predictions.boxes.edges[[own]]
-            )
-            self._shown.choose(own, problem.proposal)
+        if isinstance(problem, SuspectedLabel):
+            self._shown.reveal(problem.proposal.prediction, problem.proposal)
 
     def _accept(self, group: ProblemGroup, positions: Ints) -> None:
         index = self._index()
