@@ -8,12 +8,13 @@ import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import click
 import pytest
 
 import boxview
-from boxview.cli import terminal
+from boxview.cli import display, terminal
 from boxview.cli.main import boxview as group
 from boxview.cli.main import main
 from boxview.files.folder_writer import write_folder
@@ -184,3 +185,9 @@ def test_a_frozen_bundle_serves_as_its_own_helper():
         sys.stdin = io.TextIOWrapper(io.BytesIO(pickle.dumps((str.upper, "answered"))))
     """
     assert "ANSWERED" in launched(["--serve-as-worker"], task, errors="replace").stdout
+
+
+def test_the_manual_lists_every_system_library():
+    page = (Path(__file__).parents[2] / "docs/installing.md").read_text(encoding="utf-8")
+    packages = {**display._ALWAYS_NEEDED, **display._NEEDED_FOR_X11}.values()
+    assert set(packages) <= set(page.split())
