@@ -132,6 +132,7 @@ class Matching:
 
     Surer predictions choose first, so one matching holds for every confidence threshold.
     Crowds and difficult objects need not be found, and finding them is no mistake.
+    In images that are not judged, predictions may be true, but nothing is false or missed.
     """
 
     def __init__(self, data: Dataset, predicted: BoxTable, judged: Mask, iou: float) -> None:
@@ -139,19 +140,22 @@ class Matching:
         self.verdicts = np.zeros(len(predicted), dtype=np.uint8)  # by prediction
         self.label_of = np.full(len(predicted), NONE)  # by prediction
         self._found_at = np.empty(0)  # by label: the finder's score, -inf for none, NaN if unjudged
-        self.update(judged)
+        self.update(np.ones_like(judged))
 
     def update(self, images: Mask) -> None:
         """Match some images afresh."""
-        labels, predicted, images = self.data.boxes, self.predicted, images & self.judged
+        labels, predicted = self.data.boxes, self.predicted
         rows, own = rows_in(labels, images), rows_in(predicted, images)
         crowd = flagged(self.data, rows, "iscrowd")
         optional = flagged(self.data, rows, "iscrowd", "difficult")
         self._found_at = np.pad(
             self._found_at, (0, len(labels) - len(self._found_at)), constant_values=np.nan
         )
-        self._found_at[rows] = np.where(optional, np.nan, -np.inf)
-        self.verdicts[own], self.label_of[own] = Verdict.FALSE, NONE
+        self._found_at[rows] = np.where(
+            optional | ~self.judged[labels.image[rows]], np.nan, -np.inf
+        )
+        self.verdicts[own] = Verdict.FALSE * self.judged[predicted.image[own]]
+        self.label_of[own] = NONE
         for excused, measure in ((crowd, share_inside), (optional & ~crowd, geometry.iou)):
             near = overlapping(
                 predicted, own, labels, rows[excused], self.iou, same_class=True, measure=measure

@@ -55,7 +55,7 @@ class Suspects:
     @classmethod
     def joined(cls, *parts: Suspects) -> Suspects:
         whole = cls(*(np.concatenate([getattr(p, c.name) for p in parts]) for c in fields(cls)))
-        return whole[np.lexsort((whole.prediction, -whole.score))]
+        return whole[np.argsort(-whole.score, kind="stable")]
 
 
 def learn_reliability(data: Dataset, predicted: BoxTable, images: Mask) -> Reliability:

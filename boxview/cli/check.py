@@ -65,7 +65,7 @@ def check(
     inspection = Inspection(document)
     if predictions is not None:
         with progress_bar() as progress:
-            suspicions = Suspicions(predictions, document.data, progress)
+            suspicions = Suspicions(predictions, progress)
         inspection.compare(Comparison(predictions, suspicions))
         if count := suspicions.dismissed_count:
             warn(f"note: Left out: {counted(count, 'suspect')} dismissed in the window.")

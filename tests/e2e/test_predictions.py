@@ -74,6 +74,16 @@ def test_the_threshold_moves_the_filter_and_the_crops(comparing):
     assert ("bus", FOUND[-1][3]) in user.boxes() and len(crops.items) == 0
 
 
+@pytest.mark.parametrize("at_once", [10_000, 0])  # or else searched again in the background
+def test_suspects_follow_edits(comparing, monkeypatch, at_once):
+    monkeypatch.setattr("boxview.document.predictions.suspicions._AT_ONCE", at_once)
+    user = comparing(DOUBTING)
+    user.keys("Tab", "Tab", "3")
+    assert len(user.window.inspector.problems) == 2
+    user.keys("Ctrl+Z")
+    assert len(user.window.inspector.problems) == 3
+
+
 def test_each_suspect_takes_one_key(comparing):
     user = comparing(DOUBTING)
     user.keys("S")

@@ -20,7 +20,7 @@ from tests.samples import REAL, SCENES, boxes_of, make_yolo, needs_real, picture
 def compared(root, path):
     predictions = loaded(root, path)
     inspection = Inspection(predictions.document)
-    suspicions = Suspicions(predictions, predictions.document.data, Progress())
+    suspicions = Suspicions(predictions, Progress())
     inspection.compare(Comparison(predictions, suspicions))
     return inspection, predictions, suspicions
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,6 +34,7 @@ DISMISSED_VERSION = 1
 
 _WAYS: tuple[Way, ...] = ("add", "class", "box")  # by kind
 _IMAGES_PER_STEP = 1000
+_AT_ONCE = 10_000  # predictions, which take some 20 ms
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,19 +43,16 @@ class SuspectedLabel(Problem):
 
 
 class Suspicions:
-    def __init__(self, predictions: Predictions, data: Dataset, progress: Progress) -> None:
-        """Off the thread that edits, pass a snapshot as data, then update what was edited."""
+    def __init__(self, predictions: Predictions, progress: Progress) -> None:
+        data = predictions.document.data
         self._predictions, judged = predictions, predictions.judged
         self._file = dataset_folder(predictions.document.source.layout.root) / "dismissed.json"
         self._dismissed = self._stored()
         progress.report("Looking for wrong labels")
         self._reliability = learn_reliability(data, self._witnesses(data), judged)
-        steps = np.arange(len(judged)) // _IMAGES_PER_STEP
-        parts = []
-        for step in range(int(steps.max(initial=0)) + 1):
-            progress.report("Looking for wrong labels", step * _IMAGES_PER_STEP, len(judged))
-            parts.append(self._find(data, judged & (steps == step)))
-        self._all = Suspects.joined(*parts)
+        self._all = self._search(data, self._witnesses(data), judged, progress)
+        self._pending = np.zeros_like(judged)  # images that a large edit left to be searched
+        self._load = predictions.data.boxes_per_image()
         self._hidden = np.zeros((len(KINDS), len(predictions.boxes)), dtype=bool)
         self._hide(self._all)
 
@@ -67,10 +65,27 @@ class Suspicions:
         return int(self._hidden[self._all.kind, self._all.prediction].sum())
 
     def update(self, images: Mask) -> None:
-        predictions = self._predictions
-        fresh = self._find(predictions.document.data, images & predictions.judged)
-        kept = self._all[~images[predictions.boxes.image[self._all.prediction]]]
-        self._all = Suspects.joined(kept, fresh)
+        """Search images again after an edit. Too many for that are left to searcher."""
+        data, images = self._predictions.document.data, images & self._predictions.judged
+        self._all = self._all[~images[self._predictions.boxes.image[self._all.prediction]]]
+        self._pending |= images
+        if self._load[images].sum() <= _AT_ONCE:
+            self.adopt(
+                find_suspects(data, self._witnesses(data), images, self._reliability), images
+            )
+
+    def searcher(self) -> Callable[[Progress], tuple[Suspects, Mask]] | None:
+        """Return what is left, as work for another thread. Adopt it before the next large edit."""
+        if not self._pending.any():
+            return None
+        data, images = self._predictions.document.data.snapshot(), self._pending.copy()
+        witnesses = self._witnesses(data)
+        return lambda progress: (self._search(data, witnesses, images, progress), images)
+
+    def adopt(self, fresh: Suspects, images: Mask) -> None:
+        fresh = fresh[self._pending[self._predictions.boxes.image[fresh.prediction]]]
+        self._pending &= ~images
+        self._all = Suspects.joined(self._all, fresh)
         self._hide(fresh)
 
     def group(self) -> ProblemGroup:
@@ -83,16 +98,27 @@ class Suspicions:
         """Stop listing a suspect, now and whenever these predictions are loaded again."""
         chosen = self._all[self._all.prediction == suspect.proposal.prediction]
         self._store(self._stored() | set(self._keys(chosen)))
+        self._hide(chosen)
 
     def restore_dismissed(self) -> None:
         self._store(self._stored() - set(self._keys(self._all)))
+        self._hidden[:] = False
 
     def _witnesses(self, data: Dataset) -> BoxTable:
         """A class that the dataset does not label cannot be missing from it."""
         return self._predictions.only(self._predictions.boxes.label < len(data.classes.entries))
 
-    def _find(self, data: Dataset, images: Mask) -> Suspects:
-        return find_suspects(data, self._witnesses(data), images, self._reliability)
+    def _search(
+        self, data: Dataset, witnesses: BoxTable, images: Mask, progress: Progress
+    ) -> Suspects:
+        steps, parts = np.cumsum(images) // _IMAGES_PER_STEP, []
+        count = int(steps.max(initial=0)) + 1
+        for step in range(count):
+            progress.report("Looking for wrong labels", step, count)
+            parts.append(
+                find_suspects(data, witnesses, images & (steps == step), self._reliability)
+            )
+        return Suspects.joined(*parts)
 
     def _stored(self) -> set[str]:
         listed = read_record(self._file, DISMISSED_VERSION).get("dismissed")
@@ -101,8 +127,6 @@ class Suspicions:
     def _store(self, dismissed: set[str]) -> None:
         write_record(self._file, DISMISSED_VERSION, {"dismissed": sorted(dismissed)})
         self._dismissed = dismissed
-        self._hidden[:] = False
-        self._hide(self._all)
 
     def _hide(self, suspects: Suspects) -> None:
         if self._dismissed:

@@ -78,7 +78,7 @@ class PredictionsFeature(QObject):
 
         yield Action(
             "load_predictions",
-            "Load predictions or other labels…",
+            "Load predictions…",
             self.offer,
             MENU,
             keys=("Ctrl+L",),

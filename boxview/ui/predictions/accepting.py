@@ -69,7 +69,7 @@ class Accepting(QObject):
             return ready() and state.view == IMAGE_VIEW
 
         for word, by, key in (("next", 1, "E"), ("previous", -1, "Q")):
-            title, run = f"Choose the {word} prediction", partial(self._step, by)
+            title, run = f"{word.capitalize()} prediction", partial(self._step, by)
             yield Action(f"{word}_prediction", title, run, MENU, 20, (key,), enabled=on_image)
         yield Action(
             "accept",
@@ -78,7 +78,6 @@ class Accepting(QObject):
             MENU,
             30,
             keys=("Y",),
-            icon="check",
             tip="Add it as a label, or give its box or class to the label under it",
             enabled=lambda: ready() and state.view in (IMAGE_VIEW, CROPS),
         )

@@ -126,4 +126,4 @@ def _compare(
     if threshold is None:
         threshold = math.floor(100 * best.threshold + 1e-9) / 100 if best else _USUAL_THRESHOLD
     predictions.threshold = threshold
-    return Comparison(predictions, Suspicions(predictions, document.data, progress))
+    return Comparison(predictions, Suspicions(predictions, progress))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from PySide6.QtCore import QObject
 
 from boxview.analysis.checks import ProblemGroup
+from boxview.analysis.suspects import Suspects
 from boxview.document.predictions.suspicions import SUSPECTED, SuspectedLabel, Suspicions
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, Mask
 from boxview.model.errors import BoxviewError
 from boxview.model.problem import Problem
 from boxview.ui.actions import Action
@@ -14,6 +15,7 @@ from boxview.ui.features.problems import ProblemList
 from boxview.ui.predictions.accepting import MENU, Accepting
 from boxview.ui.predictions.shown import ShownPredictions
 from boxview.ui.problems.remedies import Remedy
+from boxview.ui.tasks import Task
 from boxview.ui.window import MainWindow
 
 _TITLES = {"add": "Add it", "class": "Relabel", "box": "Move it"}
@@ -30,6 +32,9 @@ class SuspectReview(QObject):
             Remedy(lambda group, at: _TITLES[_suspect(group, at).proposal.way], self._accept),
             Remedy("Dismiss", self._dismiss),
         ]
+        self._search: Task | None = None
+        for signal in (window.state.edited, shown.loaded):
+            signal.connect(self._search_again)
         problems.panel.chosen.connect(self._point_at)
         window.action_table.add(
             Action(
@@ -55,6 +60,19 @@ class SuspectReview(QObject):
     @property
     def _suspicions(self) -> Suspicions | None:
         return self._shown.comparison.suspicions if self._shown.comparison else None
+
+    def _search_again(self) -> None:
+        """After an edit of many images, their suspects come back in the background."""
+        if self._search is not None:
+            self._search.abandon()
+        suspicions = self._suspicions
+        if suspicions is not None and (work := suspicions.searcher()) is not None:
+
+            def adopt(found: tuple[Suspects, Mask]) -> None:
+                suspicions.adopt(*found)
+                self._relist()
+
+            self._search = self._window.tasks.start("Looking for wrong labels", work, adopt)
 
     def _point_at(self, problem: Problem) -> None:
         if isinstance(problem, SuspectedLabel):
