@@ -14,6 +14,7 @@ from boxview.document.history import BoxEdit, History, Step
 from boxview.model.arrays import Ints
 from boxview.model.attributes import Attributes
 from boxview.model.boxes import BoxState, BoxTable
+from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted
 
@@ -36,6 +37,8 @@ class Editor:
     def __init__(self, data: Dataset) -> None:
         self.data = data
         self.history = History()
+        # Sees the classes before and after each step, and may refuse it with a BoxviewError.
+        self.check_classes: Callable[[ClassTable, ClassTable], None] = lambda before, after: None
         self._open: Step | None = None
         self._listeners: list[Callable[[Change], None]] = []
 
@@ -62,6 +65,8 @@ class Editor:
         step = self._open = Step(text, self.data.classes, self.data.classes, merge_key=merge_key)
         try:
             yield step
+            if self.data.classes is not step.classes_before:
+                self.check_classes(step.classes_before, self.data.classes)
         except BaseException:
             self._rewind(step)
             raise

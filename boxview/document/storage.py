@@ -52,6 +52,7 @@ class Storage:
         self._unsaved = np.zeros(0, dtype=bool)
         self._made_folders: list[str] = []  # they go again once they are empty
         editor.subscribe(self._note)
+        editor.check_classes = lambda before, after: self.source.check_classes(before, after)
 
     @property
     def home(self) -> str:

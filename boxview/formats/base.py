@@ -18,6 +18,7 @@ from boxview.formats.options import Options
 from boxview.formats.output import ExportJob, ExportOptions, Output
 from boxview.model.arrays import Ints
 from boxview.model.boxes import BoxTable
+from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
 from boxview.model.notation import Notation
@@ -144,6 +145,10 @@ class Source(ABC):
     def class_files(self) -> list[str]:
         """Return the files that list the classes."""
         return [] if self.layout.names_file is None else [self.layout.names_file]
+
+    def check_classes(self, before: ClassTable, after: ClassTable) -> None:
+        """Raise BoxviewError if a change of classes could not be saved without harm."""
+        return None
 
     def relied_on(self, edits: Edits) -> list[str]:
         """Return the files, written or not, that must be as they were read for a patch to hold."""

@@ -46,6 +46,7 @@ class PairedLayout(Layout):
     labels: list[str | None] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
     label_folder_of: dict[str, str] = field(default_factory=dict)  # by image folder
+    maybe_partial: bool = False  # the path or the options may leave some of the dataset out
 
     @cached_property
     def labelled(self) -> Mask:
@@ -120,6 +121,8 @@ class PairedLayout(Layout):
         # Lists name the whole dataset, so they say nothing true about a part of it.
         whole = not is_inside(place.folder, top) or place.folder == top or place.file is not None
         self.problems += problems if whole else []
+        named = place.options.labels or place.file
+        self.maybe_partial = not whole or len(order) < len(images) or named is not None
         self.label_places = [match.folder for match in matches]
         self.image_folders = [folder.path for folder in folders]
         self.has_labels = bool(matches)
