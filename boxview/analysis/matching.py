@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -38,6 +38,11 @@ class Pairs:
 
     def __getitem__(self, chosen: Ints | Mask) -> Pairs:
         return Pairs(self.first[chosen], self.second[chosen], self.overlap[chosen])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Pairs]) -> Pairs:
+        columns = zip(*((each.first, each.second, each.overlap) for each in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def best_of_first(self) -> Pairs:
         """Keep each first row's largest overlap; of equal ones, the earliest."""
@@ -88,6 +93,8 @@ def overlapping(
         images = table.image[rows].astype(np.int64)
         return (images << 32) + table.label[rows] if same_class else images
 
+    if not len(b_rows):
+        a_rows = a_rows[:0]
     a_keys, b_keys = keys(a, a_rows), keys(b, b_rows)
     order = np.argsort(b_keys, kind="stable")
     b_rows, b_keys = b_rows[order], b_keys[order]
@@ -101,15 +108,19 @@ def overlapping(
         places = (starts[step] - np.cumsum(count) + count).repeat(count) + np.arange(len(first))
         second = b_rows[places]
         overlap = measure(a.edges.take(first, 0), b.edges.take(second, 0))
-        kept = (overlap >= least - _SLACK) & (overlap > 0)
-        parts.append((first[kept], second[kept], overlap[kept]))
-    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.append(Pairs(first, second, overlap)[(overlap >= least - _SLACK) & (overlap > 0)])
+    return Pairs.joined(parts)
 
 
 def by_confidence(pairs: Pairs, predicted: BoxTable) -> Pairs:
     """Let each prediction, the surest first, take the free label that it overlaps most."""
-    order = np.lexsort((-pairs.second, -pairs.overlap, pairs.first, -predicted.score[pairs.first]))
-    return pairs[order].one_to_one()
+    # Most pairs have no rival, and sorting is what takes the time.
+    sole = (np.bincount(pairs.first)[pairs.first] == 1) & (
+        np.bincount(pairs.second)[pairs.second] == 1
+    )
+    rest = pairs[~sole]
+    order = np.lexsort((-rest.second, -rest.overlap, rest.first, -predicted.score[rest.first]))
+    return Pairs.joined([pairs[sole], rest[order].one_to_one()])
 
 
 def rows_in(boxes: BoxTable, images: Mask) -> Ints:

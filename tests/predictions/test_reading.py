@@ -128,6 +128,17 @@ def test_the_models_own_list_of_names(sets, tmp_path):
     assert listed(loaded(sets["voc"], folder, numbering="overlap")) == EXPECTED
 
 
+def test_two_runs_are_never_added_up(sets, tmp_path):
+    for run in ("predict", "predict2"):
+        text_rows(tmp_path / "runs" / run / "labels")
+        write(tmp_path / "devkit" / run / "comp4_det_test_car.txt", "a1 0.5 1 1 9 9\n")
+    predictions = loaded(sets["yolo"], tmp_path / "runs")
+    assert listed(predictions) == EXPECTED
+    assert "The image a1.jpg is repeated" in faults(predictions)[0][2]
+    with pytest.raises(BoxviewError, match="several runs"):
+        loaded(sets["yolo"], tmp_path / "devkit")
+
+
 def test_devkit_files(sets, tmp_path):
     for label, name in enumerate(CLASSES):
         rows = [(stem(i), s, *numbers(e, "voc")) for i, c, s, e in FOUND if c == label]

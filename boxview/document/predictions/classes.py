@@ -75,8 +75,7 @@ class ClassMatcher:
                 f"The class numbers fit the dataset as {NUMBERINGS[numbering]}, not as "
                 f"{NUMBERINGS[ways[0]]}, and were read so."
             )
-        possible = self._hits(self._targets("overlap")) if numbered else 0
-        doubtful = possible >= _FEWEST_OVERLAPS and 2 * self._hits(targets) < possible
+        doubtful = numbered and self._doubts(targets)
         return ClassMapping(targets, numbering, ways, notes, self._names, doubtful)
 
     def _numberings(self) -> list[str]:
@@ -106,7 +105,13 @@ class ClassMatcher:
         hits = [self._hits(each) for each in options]
         if not any(self._classes[i].named for i in self._classes.order) and not self._names:
             counts = [0] * len(counts)  # classes that no label uses are unknown, not absent
-        return tried[choose(counts, hits, firm=firm)]
+        best = choose(counts, hits, firm=firm)
+        return tried[0 if self._doubts(options[best]) else best]
+
+    def _doubts(self, targets: Sequence[Target]) -> bool:
+        """Tell whether some other mapping would get more than twice as much right."""
+        possible = self._hits(self._targets("overlap"))
+        return possible >= _FEWEST_OVERLAPS and 2 * self._hits(targets) < possible
 
     def _hits(self, targets: Sequence[Target]) -> int:
         return sum(n for (key, class_id), n in self._overlaps.items() if targets[key] == class_id)

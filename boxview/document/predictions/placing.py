@@ -80,6 +80,7 @@ def place(
     )
     image, edges = placer.on_images(match, variant, slice(None))
     placer.report_images(match, variant, image, narrowed=bool(document.request.options.split))
+    placer.refuse_repeats(match)
     scored = file.needs_scores or not np.isnan(variant.score).all() or not len(image)
     score = placer.scores(variant) if scored else np.ones(len(image))
     if max(edges.max(initial=0), -edges.min(initial=0)) > limits.COORDINATE:
@@ -211,6 +212,24 @@ class _Placer:
         if len(rows) > _MOST_LISTED:
             more = f"{len(rows) - _MOST_LISTED:,} more rows have the same fault."
             self.problems.append(Where(self.file.path).fault(more))
+
+    def refuse_repeats(self, match: ImageMatch) -> None:
+        """Two files or rows for one image are two runs, which must not be added up."""
+        keys, first = self.file.image_keys, dict[int, Where]()
+        repeated = np.zeros(len(keys) + 1, dtype=bool)
+        for index, (key, image) in enumerate(zip(keys, match.images.tolist(), strict=True)):
+            if (
+                key.where
+                and image >= 0
+                and (was := first.setdefault(image, key.where)) != key.where
+            ):
+                repeated[index] = True
+                other = was.file if was.line is None else f"line {was.line}"
+                name = self.data.images.name(image)
+                why = f"The image {name} is repeated: {other} has it too. Give one run at a time."
+                self.problems.append(key.where.fault(why))
+        if repeated.any():
+            self.readable = self.readable & ~repeated[self.file.image]
 
     def report_images(
         self, match: ImageMatch, variant: Variant, image: Ints, *, narrowed: bool

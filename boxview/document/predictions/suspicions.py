@@ -62,7 +62,8 @@ class Suspicions:
 
     @property
     def dismissed_count(self) -> int:
-        return int(self._hidden[self._all.kind, self._all.prediction].sum())
+        hidden = self._hidden[self._all.kind, self._all.prediction] if self._dismissed else ()
+        return int(np.count_nonzero(hidden))
 
     def update(self, images: Mask) -> None:
         """Search images again after an edit. Too many for that are left to searcher."""

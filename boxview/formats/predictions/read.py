@@ -122,6 +122,17 @@ def from_dataset(path: str, source: Source) -> PredictionFile:
 def _read_devkit(
     path: str, files: list[str], context: Context, progress: Progress
 ) -> PredictionFile:
+    runs = sorted(
+        {
+            os.path.join(
+                os.path.dirname(file), os.path.basename(file).lower().partition("_det_")[0]
+            )
+            for file in files
+        }
+    )
+    if len(runs) > 1:
+        names = some_of([f"{os.path.relpath(run, path)}_det_*" for run in runs])
+        raise BoxviewError(f"{path} holds several runs: {names}. Give a folder with only one.")
     notation = context.notation or devkit_notation(context.source)
     return read_devkit(path, files, notation, context.encoding, progress)
 
