@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QTextEdit
 from boxview.ui.features.evaluation import EvaluationView
 from boxview.ui.features.grids import Grids
 from boxview.ui.features.predictions import PredictionsFeature
+from tests.e2e.test_launch import run
 from tests.predictions.scene import DOUBTING, FOUND, submission, text_rows
 from tests.samples import SCENES, make_voc, make_yolo, picture, tree, write
 from tests.ui.driver import LEFT, PLAIN
@@ -156,6 +157,14 @@ def test_a_dropped_submission_prelabels_bare_images_and_is_exported(launch, tmp_
     user.keys("Return")
     lines = (tmp_path / "submission.csv").read_text().splitlines()
     assert (len(lines), lines[3]) == (5, "a10,[]") and "Wrote 6 boxes" in user.notices()
+
+
+def test_the_command_line_loads_them_or_says_why_not(tmp_path):
+    root, shot = make_yolo(tmp_path / "d"), tmp_path / "shot.png"
+    failed = run(root, "--predictions", write(tmp_path / "r.json", "[{"), "--screenshot", shot)
+    assert failed.returncode == 2 and "r.json:1" in failed.stderr and not shot.exists()
+    loaded = run(root, "--predictions", text_rows(tmp_path / "p"), "--screenshot", shot)
+    assert (loaded.returncode, loaded.stderr) == (0, "") and shot.exists()
 
 
 def test_predictions_outlast_opening_the_dataset_again(comparing, tmp_path):

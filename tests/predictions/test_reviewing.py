@@ -82,6 +82,7 @@ def test_the_filter_follows_edits(tmp_path):
     assert counts("is:fp") == (0, 0, 0)
     predictions.threshold = 0.75
     assert counts("is:fn") == (2, 5, 0)
+    assert counts("is:prediction") == (1, 0, 2) and counts("score<0.3") == (1, 0, 1)
     inspection.compare(None)
     with pytest.raises(QueryError, match="needs a model's predictions"):
         inspection.filter("is:fp")

@@ -110,7 +110,9 @@ class Comparison:
         predictions = self.predictions
         self._view.classes = predictions.data.classes
         labels = self._filter.run(query, marks)
-        shown = predictions.only(predictions.shown())
+        # Asking for scores overrides the threshold, or score<0.2 would find nothing.
+        by_score = any(term.key == "score" for term in parse(query))
+        shown = predictions.boxes if by_score else predictions.only(predictions.shown())
         theirs = self._filter.run(query, self._prediction_marks(marks), shown)
         about = any(_subjects(t) & _ABOUT_PREDICTIONS for t in parse(query) if not t.negated)
         holding = np.zeros_like(labels.images)

@@ -68,10 +68,10 @@ def read_predictions(path: str, context: Context, progress: Progress) -> Predict
     text = read_utf8(path, context.encoding)
     if kind_of(path) == "json" or text[:_SNIFFED_BYTES].lstrip()[:1] in (b"[", b"{"):
         return read_results(path, text, context.notation, progress)
-    if kind_of(path) == "txt" and b"[" not in text[:_SNIFFED_BYTES]:
+    if not path.lower().endswith((".csv", ".tsv")) and b"[" not in text[:_SNIFFED_BYTES]:
         raise BoxviewError(
-            f"{path} is named after no image of the dataset, and is no devkit file "
-            f"(comp4_det_test_CLASS.txt). Give {KINDS_READ}."
+            f"{path} is no JSON or CSV, no devkit file (comp4_det_test_CLASS.txt), and named after "
+            f"no image of the dataset. Give {KINDS_READ}."
         )
     return read_kaggle(path, text.decode(), context.notation, progress)
 

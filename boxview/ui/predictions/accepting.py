@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QObject
 
+from boxview.analysis.query import parse
 from boxview.document.predictions.accept import (
     Proposal,
     Way,
@@ -174,6 +175,8 @@ class Accepting(QObject):
         boxes, classes = predictions.boxes, predictions.data.classes
         images = counted(len(np.unique(boxes.image[own])), "image")
         limits = [f"a score of {predictions.threshold:g} or more"] * predictions.placement.scored
+        if any(term.key == "score" for term in parse(self._window.inspector.query)):
+            limits = []
         limits += ["a match with the filter"] * bool(self._window.inspector.query)
         lines = [f"They are in {images}{', with ' * bool(limits)}{' and '.join(limits)}."]
         if rest := shown - len(own):
@@ -185,7 +188,12 @@ class Accepting(QObject):
             lines.append(f"New classes: {some_of(new, 8)}.")
         lines.append("No existing label changes, and one Undo takes them all back.")
         count = counted(len(own), "prediction")
-        answer = Answer("Accept", partial(self._add, own), "primary")
+
+        def add() -> None:
+            if predictions is self._shown.predictions:  # or the dataset was read again meanwhile
+                self._add(own)
+
+        answer = Answer("Accept", add, "primary")
         ask(self._window, f"Add {count} as labels?", "\n".join(lines), answer)
 
     def _add(self, own: Ints) -> Ints:

@@ -28,6 +28,7 @@ _COUNTS = (
     ("is:fp", "false", SIGNS[Verdict.FALSE][0], "error", "Predictions that no label agrees with"),
     ("is:fn", "missed", MISSED[0], "warning", "Labels that no prediction found"),
 )
+_OF_LABELS = {"true": "in both", "false": "only there", "missed": "only here"}  # for a second set
 _NAME_WIDTH = 130
 
 
@@ -94,7 +95,7 @@ class PredictionBar(QFrame):
         ]
         numbers.append(predictions.matching.count_missed(threshold))
         for control, (_, word, *_), number in zip(self._counts, _COUNTS, numbers, strict=True):
-            control.setText(f"{_short(number)} {word}")
+            control.setText(f"{_short(number)} {word if placement.scored else _OF_LABELS[word]}")
             control.setVisible(judged)
         self._total.setText(counted(int(above.sum()), "prediction"))
         self._total.setVisible(not judged)

@@ -32,6 +32,7 @@ class PredictionExportDialog(Dialog):
         super().__init__(window, title)
         self._window, self._document, self._predictions = window, document, predictions
         self._task: Task | None = None
+        window.state.document_changed.connect(self.reject)
         keys = [key for key in TARGETS if predictions or key not in FORMATS]
         titles = [(key, TARGETS[key].title.removeprefix("a ")) for key in keys]
         self._format = combo(

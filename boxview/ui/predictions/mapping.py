@@ -54,6 +54,7 @@ class MappingDialog(Dialog):
         self._read_path = path
         self._timer = QTimer(self, singleShot=True, interval=_RETRY_MS)
         self._timer.timeout.connect(self._read)
+        window.state.document_changed.connect(self.reject)
 
         self._summary = label(look="strong", wrap=True)
         self.classes = RowList("Predicted classes", self._describe)

@@ -74,8 +74,9 @@ class Overlay:
         missed = predictions.matching.label_verdicts(predictions.threshold, labels) == Verdict.FALSE
         labels = labels[missed & state.matches(labels)]
         edges = state.data.boxes.edges[labels]
+        word = "missed" if predictions.placement.scored else "only here"
         for rect in view.rects(edges[view.in_sight(edges)][:_MOST_TAGS]):
-            self._paint_tag(painter, view, rect, ("missed", ""), MISSED, QColor(MISSED[1]), None)
+            self._paint_tag(painter, view, rect, (word, ""), MISSED, QColor(MISSED[1]), None)
         for row, rect in rects.items():
             self._paint_prediction_tag(painter, view, rect, row)
 

@@ -76,7 +76,7 @@ class ShownPredictions(QObject):
             return np.zeros(0, dtype=bool)
         passing, matches = predictions.shown(rows), self._inspector.matches
         if matches is not None and matches.predictions is not None:
-            passing &= matches.predictions[rows]
+            passing = matches.predictions[rows].copy()  # the filter has heeded the threshold
         if hidden := list(self._state.hidden_classes):
             passing &= ~np.isin(predictions.boxes.label[rows], hidden)
         return passing
