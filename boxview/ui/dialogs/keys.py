@@ -19,7 +19,7 @@ _MOUSE = (
     ("Wheel", "Zoom at the pointer"),
     ("Right or middle drag", "Pan; Ctrl+drag too"),
 )
-_COLUMNS = (("Edit", "Predictions"), ("View", "Go"), ("File", "Dataset", "Help", "Mouse"))
+_COLUMNS = (("Edit", "Mouse"), ("View", "Go", "Help"), ("File", "Dataset", "Predictions"))
 
 
 def key_sections(actions: Iterable[Action]) -> dict[str, list[tuple[str, str]]]:

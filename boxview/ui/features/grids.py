@@ -16,6 +16,7 @@ from boxview.ui.grid.tiles import Tiles
 from boxview.ui.grid.view import GridView
 from boxview.ui.state import IMAGE_VIEW
 from boxview.ui.widgets.on_demand import OnDemand
+from boxview.ui.widgets.rows import RowList
 from boxview.ui.window import MainWindow
 
 GALLERY, CROPS = ImageTiles.title, CropTiles.title
@@ -55,6 +56,12 @@ class Grids(QObject):
             window.add_view(tiles.title, view, f"{tip} ({key})", hint)
             window.action_table.add(view_action(window, tiles.title, key))
         window.state.edited.connect(self._confirm)
+        window.inspector.query_changed.connect(self._take_keyboard)
+
+    def _take_keyboard(self) -> None:
+        """After a click on a class, the arrows should go through its tiles."""
+        if self._state.view in self.views and isinstance(self._window.focusWidget(), RowList):
+            self._window.focus_view()
 
     def _build(self, tiles: Tiles) -> GridView:
         view = self.views[tiles.title] = GridView(self._window, tiles, self._loader)

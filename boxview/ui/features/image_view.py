@@ -66,6 +66,9 @@ class ImageView(QObject):
         if len(edges) and (side := geometry.extents(edges).max()) * view.scale < _SMALLEST_SEEN:
             view.zoom_to(edges + np.array([-1, -1, 1, 1]) * max(2 * side, _SURROUNDINGS))
             self._revealed = view.scale
+        elif not view.in_sight(edges).all():  # it lies beyond the image
+            view.zoom_to(np.vstack([edges, (0, 0, *state.image_size)]))
+            self._revealed = view.scale
         self._canvas.show_viewport()
 
     def _end_reveal(self) -> None:

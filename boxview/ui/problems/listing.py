@@ -29,6 +29,10 @@ class Section:
         found, position = self.group.findings, self.positions[index]
         return int(found.images[position]), int(found.rows[position])
 
+    def about(self, image: int, row: int) -> Ints:
+        found = self.group.findings
+        return np.flatnonzero(((found.images == image) & (found.rows == row))[self.positions])
+
 
 class Listing:
     def __init__(self) -> None:
@@ -63,11 +67,12 @@ class Listing:
             self._place, self._on_problem = self._first_places[next(later, -1)], False
             return
         now, (image, row) = self.sections[numbers[was.name]], was.subject(index)
-        found = now.group.findings
-        same = np.flatnonzero(((found.images == image) & (found.rows == row))[now.positions])
-        if len(same):
+        same = now.about(image, row)
+        # Problems of no box cannot be told apart, so with fewer of them this one is taken as gone.
+        if len(same) < len(was.about(image, row)):
+            self._on_problem = False
+        else:
             index = int(same[np.abs(same - index).argmin()])
-        self._on_problem &= len(same) > 0
         self._place = self._first_places[numbers[was.name]] + min(index, len(now.positions))
 
     # Lines
