@@ -293,3 +293,29 @@ files = st.tuples(st.lists(lines, max_size=3), st.sampled_from(["\n", "\r\n", "\
 def test_the_fast_path_equals_the_careful_one(texts):
     for chosen in [texts, *([text] for text in texts), [b"0 .5 .5 .1 .1\r\n\n", b"", *texts[:1]]]:
         np.testing.assert_equal(vars(parse_rows(chosen)), vars(parse_carefully(chosen)))
+
+
+@pytest.mark.parametrize(
+    ("part", "options"),
+    [("", {"split": "train"}), ("images/train", {}), ("", {"labels": "labels/train"})],
+)
+def test_classes_are_not_renumbered_under_splits_that_are_not_open(part, options, tmp_path):
+    before = tree(make_yolo(tmp_path))
+    options = {k: tmp_path / v if k == "labels" else v for k, v in options.items()}
+    document = boxview.open_dataset(tmp_path / part, **options)
+    boxes = boxes_of(document)
+    with pytest.raises(BoxviewError, match=r"Only a part.*b1\.txt"):
+        document.rename_class("car", "bus")
+    assert (boxes_of(document), document.classes) == (boxes, ["car", "bus", "person"])
+    document.save()
+    assert tree(tmp_path) == before
+    document.rename_class("car", "auto")
+    assert document.classes[0] == "auto"
+
+
+@pytest.mark.parametrize("path", ["data.yaml", "images/train/a1.jpg"])
+def test_classes_can_be_merged_when_a_file_stands_for_the_whole(path, tmp_path):
+    document = boxview.open_dataset(make_yolo(tmp_path) / path)
+    document.rename_class("car", "bus")
+    document.save()
+    assert boxes_of(boxview.open_dataset(tmp_path)) == boxes_of(document)

@@ -10,19 +10,21 @@ from dataclasses import dataclass, field
 
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.stamp import read_stamped
-from boxview.files.survey import Folder, kind_of
+from boxview.files.survey import Folder, Survey, kind_of
 from boxview.files.text import NotText, decode_alone
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.pairing import LabelKind, Match, pair, with_equal_rivals
 from boxview.formats.discovery.place import Place
 from boxview.formats.discovery.split_lists import SplitSource
 from boxview.formats.name_lists import BadNames, is_list_name, lists_in, peek_names
+from boxview.formats.options import Options
 from boxview.formats.per_image import PairedLayout, root_of
 from boxview.formats.yolo.config import Config, read_config
 from boxview.formats.yolo.tokens import BadRow, parse_row
 from boxview.model import limits
 from boxview.model.errors import BoxviewError
 from boxview.model.problem import Problem
+from boxview.model.progress import Progress
 from boxview.model.splits import split_order, split_role, split_words
 
 _MOST_CONFIGS = 100
@@ -110,6 +112,23 @@ def find_yolo(place: Place) -> list[YoloLayout]:
         layout.note_rivals(rivals)
         layouts.append(layout)
     return layouts
+
+
+def unopened_labels(layout: YoloLayout) -> str | None:
+    """Return a label file that numbers its classes as the layout does, but is not in it."""
+    if not layout.maybe_partial:
+        return None
+    top, own = roles.climb(layout.root), set(layout.labels)
+    if layout.config is not None and is_inside(top, layout.config.folder):
+        top = layout.config.folder
+    for whole in find_yolo(Place(top, Options(), Survey(Progress()))):
+        if set(whole.name_files) & set(layout.name_files) or own.intersection(whole.labels) - {
+            None
+        }:
+            for label in whole.labels:
+                if label is not None and label not in own and _recognise(label):
+                    return label
+    return None
 
 
 def _home(config: Config) -> str:

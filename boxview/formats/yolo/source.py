@@ -19,7 +19,7 @@ from boxview.formats.name_lists import LineList, NameList, Wanted, require_encod
 from boxview.formats.per_image import PerImageSource, bad_row
 from boxview.formats.yolo.config import recount
 from boxview.formats.yolo.dialect import Dialect
-from boxview.formats.yolo.find import YoloLayout
+from boxview.formats.yolo.find import YoloLayout, unopened_labels
 from boxview.formats.yolo.records import boxes_from_rows, class_ids
 from boxview.formats.yolo.rewrite import RowWriter
 from boxview.formats.yolo.rows import parse_rows
@@ -86,7 +86,29 @@ class YoloSource(PerImageSource):
             changed += edits.classes_changed("name")
         patch = Patch(self.patch_images(edits.images_with(changed), edits, progress))
         self._patch_names(edits, patch)
+        unread = [p for p in edits.current.problems if p.kind in ("bad-row", "bad-file")]
+        if unread and edits.classes_changed("number"):
+            patch.notes.append(
+                f"What cannot be read keeps its old class numbers, as in {unread[0].file}. "
+                "Mind that when you mend it."
+            )
         return patch
+
+    def check_classes(self, before: ClassTable, after: ClassTable) -> None:
+        """Numbers are shared with the splits that are not open, whose rows cannot follow."""
+        kept = all(after[i].alive and after[i].number == before[i].number for i in before.order)
+        may_clash = len(after.entries) > len(before.entries) and not self._lists
+        if self.dialect.by_name or (kept and not may_clash) or self._unopened is None:
+            return
+        raise BoxviewError(
+            "Only a part of this dataset is open, and this change of classes would alter what the "
+            f"numbers mean in the rest, such as {self._unopened}. Open the whole dataset, "
+            f"{roles.climb(self.layout.root)}, and make the change there."
+        )
+
+    @cached_property
+    def _unopened(self) -> str | None:
+        return unopened_labels(self.layout)
 
     def class_files(self) -> list[str]:
         return [each.path for each in self._lists]
