@@ -73,7 +73,6 @@ class Classes(QObject):
         run(self._state.active_class or 0)
 
     def _open_menu(self) -> None:
-        self._more.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)  # no leave event will come
         self._window.action_table.popup(
             "class", self._more.mapToGlobal(self._more.rect().bottomLeft())
         )

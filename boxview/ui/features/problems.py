@@ -41,6 +41,7 @@ class ProblemList(QObject):
         self.remedies = usual_remedies(window)
         self.panel = panel = ProblemPanel(state, inspector, self.remedies)
         self._open_in: set[str] = set()  # the views under which the panel shows
+        self._root: str | None = None
         self._pixels: Task | None = None
         self._visiting = False  # the user went to a problem that is still there
         self._marked: Mask | None = None  # the images with a problem, once asked for
@@ -113,7 +114,10 @@ class ProblemList(QObject):
     def _start_over(self) -> None:
         if self._pixels is not None:
             self._pixels.abandon()
-        self._pixels, self._open_in = None, set()
+        document, before = self._state.document, self._root
+        self._pixels, self._root = None, document.source.layout.root if document else None
+        if self._root != before:  # a reload, or the rest after a preview, leaves the panel open
+            self._open_in = set()
         self._place()
 
     def _begin(self) -> None:

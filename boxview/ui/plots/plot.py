@@ -76,6 +76,10 @@ class Plot(pg.GraphicsView):  # type: ignore[misc]
             self._add_bars(x0=np.arange(count) + 0.06, width=0.88, y0=0, height=heights,
                            brush=theme.colour("accent"))  # fmt: skip
         ticks = [_tick(i, bar.label, count) for i, bar in enumerate(bars)]
+        if count > _MOST_TICKS // 2 and any("–" in bar.label for bar in bars[1:2]):
+            # An open range is named by its one edge, which a neighbour may name already.
+            edges = [tick for tick in ticks if tick[1][0] not in "<≥"]
+            ticks = edges + [(count - 1, bars[-1].label[2:])] * bars[-1].label.startswith("≥")
         self._bottom.setTicks([ticks[:: math.ceil(count / _MOST_TICKS) or 1]])
         self._left.setTicks([_count_ticks(most)])
         self._left.setGrid(70)
