@@ -15,8 +15,10 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QDialog
 
+from boxview.document.predictions.options import PredictionOptions
 from boxview.ui import app
 from boxview.ui.features import FEATURES
+from boxview.ui.features.predictions import PredictionsFeature
 from boxview.ui.settings import Settings
 from boxview.ui.window import MainWindow
 
@@ -164,6 +166,17 @@ def exporting(driver, path, destination):
             lambda: "export" in window.notices.texts,
         ),
     ]
+    return {"freeze": max(freezes)}
+
+
+def scoring(driver, path, predictions):
+    driver.open(path)
+    feature = driver.window.feature(PredictionsFeature)
+    freezes = [
+        driver.longest_freeze(lambda: feature.loader.load(predictions, PredictionOptions())),
+        driver.longest_freeze(driver.window.action_table["view_evaluation"].trigger),
+    ]
+    assert driver.state.view == "Evaluation"
     return {"freeze": max(freezes)}
 
 

@@ -96,7 +96,8 @@ class YoloSource(PerImageSource):
 
     def check_classes(self, before: ClassTable, after: ClassTable) -> None:
         """Numbers are shared with the splits that are not open, whose rows cannot follow."""
-        kept = all(after[i].alive and after[i].number == before[i].number for i in before.order)
+        read = self.dataset.classes
+        kept = all(after[i].alive and after[i].number == read[i].number for i in read.order)
         may_clash = len(after.entries) > len(before.entries) and not self._lists
         if self.dialect.by_name or (kept and not may_clash) or self._unopened is None:
             return
