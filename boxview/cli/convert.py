@@ -16,11 +16,11 @@ from boxview.cli.predicting import (
     skip_bad_option,
 )
 from boxview.cli.terminal import progress_bar, say, warn
-from boxview.document.export import parse_shares, plan_export
 from boxview.document.inspection import Inspection
 from boxview.document.predictions.comparison import Comparison
 from boxview.document.predictions.export import plan_prediction_export
 from boxview.document.predictions.options import PredictionOptions
+from boxview.document.transfer.export import parse_shares, plan_export
 from boxview.formats.options import Options
 from boxview.formats.output import MEDIA, ExportOptions
 from boxview.formats.predictions.write import TARGETS

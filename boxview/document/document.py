@@ -14,9 +14,9 @@ import numpy as np
 
 from boxview.document import memory
 from boxview.document.editor import Change, Editor
-from boxview.document.export import plan_export
 from boxview.document.items import Annotation, Image, Images, annotation_at
-from boxview.document.storage import Storage
+from boxview.document.saving.storage import Storage
+from boxview.document.transfer.export import plan_export
 from boxview.formats.base import Capabilities, Source
 from boxview.formats.options import Options, path_text
 from boxview.formats.output import ExportOptions

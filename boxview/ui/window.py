@@ -14,19 +14,19 @@ from boxview.files.resources import resource
 from boxview.ui import theme
 from boxview.ui.actions import ActionTable
 from boxview.ui.canvas.canvas import Canvas
+from boxview.ui.frame.status_bar import StatusBar
+from boxview.ui.frame.toolbar import Toolbar
+from boxview.ui.frame.workspace import Workspace
 from boxview.ui.inspector import Inspector
-from boxview.ui.opener import Opener
+from boxview.ui.lifecycle.opener import Opener
+from boxview.ui.lifecycle.saver import Saver
 from boxview.ui.panels.start import StartScreen
 from boxview.ui.pictures import Pictures
-from boxview.ui.saver import Saver
 from boxview.ui.settings import Settings
 from boxview.ui.state import State
-from boxview.ui.status_bar import StatusBar
 from boxview.ui.tasks import Tasks
-from boxview.ui.toolbar import Toolbar
 from boxview.ui.widgets.controls import column
 from boxview.ui.widgets.notices import NoticeBar
-from boxview.ui.workspace import Workspace
 
 Feature = Callable[["MainWindow"], object]
 Installed = TypeVar("Installed", bound=QObject)

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QAbstractButton, QTextEdit
 from boxview.ui.features.evaluation import EvaluationView
 from boxview.ui.features.grids import Grids
 from boxview.ui.features.predictions import PredictionsFeature
+from tests.document.predictions.scene import DOUBTING, FOUND, submission, text_rows
 from tests.e2e.test_launch import run
-from tests.predictions.scene import DOUBTING, FOUND, submission, text_rows
 from tests.samples import SCENES, make_voc, make_yolo, picture, tree, write
 from tests.ui.driver import LEFT, PLAIN
 

@@ -6,9 +6,10 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QWidget
 
 from boxview.document import loading
-from boxview.ui import opener, theme
+from boxview.ui import theme
 from boxview.ui.actions import Action
 from boxview.ui.features import FEATURES
+from boxview.ui.lifecycle import opener
 from tests.samples import make_voc, make_yolo, tree, write
 from tests.ui.driver import LEFT, PLAIN, SHIFT
 

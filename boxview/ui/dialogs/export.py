@@ -10,7 +10,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from boxview.document.document import Document
-from boxview.document.export import ExportPlan, plan_export
+from boxview.document.transfer.export import ExportPlan, plan_export
 from boxview.files.paths import free_path
 from boxview.formats.options import Options
 from boxview.formats.output import Loss

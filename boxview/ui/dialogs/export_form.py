@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from boxview.document.export import parse_shares
+from boxview.document.transfer.export import parse_shares
 from boxview.formats.output import ExportOptions
 from boxview.formats.registry import FORMATS
 from boxview.model.errors import BoxviewError

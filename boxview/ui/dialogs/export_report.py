@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
 
-from boxview.document.export import ExportPlan
+from boxview.document.transfer.export import ExportPlan
 from boxview.formats.output import Loss
 from boxview.model.errors import counted
 from boxview.ui import theme

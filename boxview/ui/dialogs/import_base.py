@@ -11,7 +11,7 @@ from functools import partial
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit, QTextEdit, QWidget
 
-from boxview.document.trial import Trial
+from boxview.document.transfer.trial import Trial
 from boxview.formats.base import AmbiguousDataset, Choice
 from boxview.formats.options import Options
 from boxview.model.arrays import Ints

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from boxview.document.bring_in import Incoming, plan_incoming
 from boxview.document.document import Document, Request
 from boxview.document.loading import load
-from boxview.document.trial import Trial, telling_images, try_reading
+from boxview.document.transfer.bring_in import Incoming, plan_incoming
+from boxview.document.transfer.trial import Trial, telling_images, try_reading
 from boxview.formats.options import Options
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted, some_of

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from boxview.document.changes import box_change, class_change, revert_all, revert_class
+from boxview.document.saving.changes import box_change, class_change, revert_all, revert_class
 from boxview.model.errors import counted
 from boxview.ui.actions import Action
 from boxview.ui.panels.change_detail import ChangeDetail

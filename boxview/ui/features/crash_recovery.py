@@ -7,12 +7,12 @@ from functools import partial
 from PySide6.QtCore import QObject
 
 from boxview.document.document import Document
-from boxview.document.recovery import Journal, Recovery, keep_list, recoveries
-from boxview.document.replay import Replay
+from boxview.document.saving.recovery import Journal, Recovery, keep_list, recoveries
+from boxview.document.saving.replay import Replay
 from boxview.model.errors import BoxviewError, counted
 from boxview.ui.dialogs.ask import Answer, ask
 from boxview.ui.dialogs.skipped_edits import list_skipped
-from boxview.ui.exclusive import ExclusiveWork
+from boxview.ui.lifecycle.exclusive import ExclusiveWork
 from boxview.ui.text import moment
 from boxview.ui.window import MainWindow
 

@@ -8,11 +8,11 @@ from functools import partial
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu
 
-from boxview.document.storage import SaveReport
+from boxview.document.saving.storage import SaveReport
 from boxview.model.errors import counted, some_of
 from boxview.ui.actions import Action
 from boxview.ui.icons import icon
-from boxview.ui.recent import RecentDataset, recent_datasets
+from boxview.ui.lifecycle.recent import RecentDataset, recent_datasets
 from boxview.ui.text import caption
 from boxview.ui.widgets.controls import set_look
 from boxview.ui.window import MainWindow

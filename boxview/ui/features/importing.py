@@ -10,14 +10,14 @@ from functools import partial
 from PySide6.QtCore import QObject
 
 from boxview.document import memory
-from boxview.document.bring_in import Incoming, bring_in
 from boxview.document.document import Document, Request
 from boxview.document.loading import is_archive
+from boxview.document.transfer.bring_in import Incoming, bring_in
 from boxview.formats.base import AmbiguousDataset
 from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, counted
 from boxview.ui.actions import Action
-from boxview.ui.unpacking import offer_to_unpack
+from boxview.ui.lifecycle.unpacking import offer_to_unpack
 from boxview.ui.widgets.controls import button
 from boxview.ui.widgets.notices import Buttons, Level
 from boxview.ui.window import MainWindow

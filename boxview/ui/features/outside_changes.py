@@ -10,14 +10,14 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from boxview.document.document import Document
-from boxview.document.outside import OutsideChanges, look_for_changes, reload_files, reopen
-from boxview.document.recovery import keep_list
-from boxview.document.replay import Outcome
+from boxview.document.saving.outside import OutsideChanges, look_for_changes, reload_files, reopen
+from boxview.document.saving.recovery import keep_list
+from boxview.document.saving.replay import Outcome
 from boxview.model.errors import BoxviewError, Cancelled, ConflictError, counted, some_of
 from boxview.ui.actions import Action
 from boxview.ui.dialogs.ask import Answer, ask
 from boxview.ui.dialogs.skipped_edits import list_skipped
-from boxview.ui.exclusive import ExclusiveWork
+from boxview.ui.lifecycle.exclusive import ExclusiveWork
 from boxview.ui.tasks import Task
 from boxview.ui.text import shortened
 from boxview.ui.window import MainWindow

@@ -12,7 +12,7 @@ from boxview.files.paths import shown
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.ui.actions import Action
 from boxview.ui.dialogs.ask import Answer, Option, ask, choose
-from boxview.ui.exclusive import ExclusiveWork
+from boxview.ui.lifecycle.exclusive import ExclusiveWork
 from boxview.ui.text import moment, shortened
 from boxview.ui.window import MainWindow
 

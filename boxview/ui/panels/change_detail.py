@@ -19,7 +19,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QWidget
 
-from boxview.document.changes import BoxChange, Side, file_diff
+from boxview.document.saving.changes import BoxChange, Side, file_diff
 from boxview.imaging.header import UnreadableImage
 from boxview.imaging.thumbnails import Tile, crops
 from boxview.model import geometry

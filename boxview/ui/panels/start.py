@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QWidget
 from boxview.files.resources import resource
 from boxview.ui import theme
 from boxview.ui.icons import icon
-from boxview.ui.opener import Opener
-from boxview.ui.recent import RecentDataset, recent_datasets
+from boxview.ui.lifecycle.opener import Opener
+from boxview.ui.lifecycle.recent import RecentDataset, recent_datasets
 from boxview.ui.settings import Settings
 from boxview.ui.widgets.controls import Symbol, button, column, label, row
 from boxview.ui.widgets.rows import Mark, Row, RowList

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from boxview.cli.main import main
-from tests.predictions.scene import EXPECTED, FOUND, listed, loaded, submission, text_rows
+from tests.document.predictions.scene import EXPECTED, FOUND, listed, loaded, submission, text_rows
 from tests.samples import MAKERS, make_yolo, picture, tree, write
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import boxview
 from boxview import BoxviewError
-from tests.predictions.scene import (
+from tests.document.predictions.scene import (
     EXPECTED,
     FOUND,
     faults,

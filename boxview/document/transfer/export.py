@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boxview.document import memory
-from boxview.document.storage import Storage
+from boxview.document.saving.storage import Storage
 from boxview.files import folder_writer
 from boxview.files.paths import safe_name
 from boxview.formats.base import Format, Source

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 import boxview
 from boxview import Box, BoxviewError
 from boxview.cli import check as check_command
-from boxview.document.outside import look_for_changes, reload_files, reopen
+from boxview.document.saving.outside import look_for_changes, reload_files, reopen
 from boxview.files.stamp import CHECKSUM_BYTES
 from boxview.model.errors import ConflictError
-from tests.safety.scenes import first_box, image_named
+from tests.document.saving.scenes import first_box, image_named
 from tests.samples import MAKERS, boxes_of, make_coco, make_voc, make_yolo, picture, tree, write
 
 each_format = pytest.mark.parametrize("name", MAKERS)

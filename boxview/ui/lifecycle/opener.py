@@ -20,9 +20,9 @@ from boxview.files.resources import resource
 from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, Cancelled, cause
 from boxview.model.progress import Progress
-from boxview.ui import recent
 from boxview.ui.dialogs.ask import choose_path
-from boxview.ui.saver import Saver
+from boxview.ui.lifecycle import recent
+from boxview.ui.lifecycle.saver import Saver
 from boxview.ui.settings import Settings
 from boxview.ui.state import State
 from boxview.ui.tasks import Task, Tasks

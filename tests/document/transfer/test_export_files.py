@@ -9,7 +9,7 @@ import pytest
 import boxview
 from boxview import BoxviewError
 from boxview.document import memory
-from boxview.document.export import plan_export
+from boxview.document.transfer.export import plan_export
 from boxview.files import folder_writer
 from boxview.formats.options import Options
 from boxview.formats.output import ExportOptions

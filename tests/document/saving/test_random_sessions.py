@@ -7,9 +7,9 @@ import pytest
 
 import boxview
 from boxview import Box
-from boxview.document.changes import file_diff, revert_all
-from boxview.document.recovery import Journal, recoveries
-from boxview.document.replay import Replay
+from boxview.document.saving.changes import file_diff, revert_all
+from boxview.document.saving.recovery import Journal, recoveries
+from boxview.document.saving.replay import Replay
 from tests.samples import MAKERS, boxes_of, make_coco, make_voc, make_yolo, picture, tree, write
 
 SEEDS, STEPS = 2, 50

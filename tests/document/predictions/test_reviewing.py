@@ -13,7 +13,7 @@ from boxview.document.predictions.comparison import Comparison
 from boxview.document.predictions.suspicions import Suspicions
 from boxview.model.progress import Progress
 from tests.benchmarks import label_errors
-from tests.predictions.scene import DOUBTING, FOUND, listed, loaded, submission, text_rows
+from tests.document.predictions.scene import DOUBTING, FOUND, listed, loaded, submission, text_rows
 from tests.samples import REAL, SCENES, boxes_of, make_yolo, needs_real, picture, write
 
 

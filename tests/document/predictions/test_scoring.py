@@ -9,7 +9,7 @@ import boxview
 from boxview.analysis.curves import confusion, curves
 from boxview.analysis.metrics import score
 from boxview.cli.main import main
-from tests.predictions.scene import FOUND, loaded, results, text_rows
+from tests.document.predictions.scene import FOUND, loaded, results, text_rows
 from tests.samples import REAL, make_coco, make_voc, make_yolo, needs_real, tree, write
 
 CASES = json.loads((REAL / "cases.json").read_text())["eval"] if REAL.is_dir() else []

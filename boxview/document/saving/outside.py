@@ -10,8 +10,8 @@ import numpy as np
 
 from boxview.document.document import Document
 from boxview.document.loading import load
-from boxview.document.pending import image_keys, pending_edits
-from boxview.document.replay import Outcome, Replay
+from boxview.document.saving.pending import image_keys, pending_edits
+from boxview.document.saving.replay import Outcome, Replay
 from boxview.model.images import ImageFlag
 from boxview.model.progress import Progress
 

@@ -1,7 +1,7 @@
 import pytest
 
 import boxview
-from boxview.document.bring_in import bring_in, plan_incoming
+from boxview.document.transfer.bring_in import bring_in, plan_incoming
 from boxview.model.progress import Progress
 from tests.samples import (
     MAKERS,

@@ -4,10 +4,10 @@ import pytest
 
 import boxview
 from boxview import Box, BoxviewError
-from boxview.document.recovery import Journal, recoveries
-from boxview.document.replay import Replay
+from boxview.document.saving.recovery import Journal, recoveries
+from boxview.document.saving.replay import Replay
 from boxview.files import backups
-from tests.safety.scenes import Saboteur, build, disk_full, edited, first_box, image_named
+from tests.document.saving.scenes import Saboteur, build, disk_full, edited, first_box, image_named
 from tests.samples import MAKERS, boxes_of, make_voc, make_yolo, picture, tree, write
 
 EDGES = (110, 110, 310, 230)

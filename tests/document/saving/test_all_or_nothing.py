@@ -17,11 +17,11 @@ from boxview.cli.info import info
 from boxview.files.transaction import recover
 from boxview.model.errors import Cancelled
 from boxview.model.progress import Progress
-from tests.safety.scenes import Saboteur, build, disk_full, edited, first_box
+from tests.document.saving.scenes import Saboteur, build, disk_full, edited, first_box
 from tests.samples import MAKERS, changed_files, make_yolo, tree, write
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or limits")
-PROJECT = Path(__file__).resolve().parents[2]
+PROJECT = Path(__file__).resolve().parents[3]
 
 
 class Trial:
@@ -154,7 +154,7 @@ def test_without_hard_links(tmp_path, home, monkeypatch):
 HANG_AT = """
 import sys, time
 from pathlib import Path
-from tests.safety.scenes import Saboteur, edited
+from tests.document.saving.scenes import Saboteur, edited
 def hang():
     print("hanging", flush=True)
     time.sleep(60)

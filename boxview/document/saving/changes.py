@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boxview.document.document import Document
-from boxview.document.storage import Storage
+from boxview.document.saving.storage import Storage
 from boxview.files import delta
 from boxview.files.delta import Reader, Splice
 from boxview.files.paths import shared_start, shown

@@ -4,8 +4,8 @@ import pytest
 
 import boxview
 from boxview import Box
-from boxview.document.changes import file_diff
-from tests.safety.scenes import first_box
+from boxview.document.saving.changes import file_diff
+from tests.document.saving.scenes import first_box
 from tests.samples import make_coco, make_voc, write
 
 

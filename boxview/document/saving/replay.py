@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from boxview.document.document import Document
-from boxview.document.pending import Pending, count_alike, image_keys
+from boxview.document.saving.pending import Pending, count_alike, image_keys
 from boxview.model import geometry
 from boxview.model.arrays import Floats, Ints
 from boxview.model.progress import Progress

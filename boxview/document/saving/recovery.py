@@ -24,7 +24,7 @@ import numpy as np
 
 from boxview.document.document import Document
 from boxview.document.editor import Change
-from boxview.document.pending import Pending, count_alike, image_keys
+from boxview.document.saving.pending import Pending, count_alike, image_keys
 from boxview.files import durable
 from boxview.files.state import dataset_folder
 from boxview.model.arrays import Ints

@@ -1,0 +1,1 @@
+"""Labels on their way in and out: trial readings, bringing in, and export."""
