@@ -17,6 +17,7 @@ from boxview.document.predictions.options import PredictionOptions
 from boxview.document.predictions.predictions import Predictions
 from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, counted
+from boxview.model.problem import unread_records
 
 _EXAMPLES = """\b
 Examples:
@@ -59,7 +60,7 @@ def eval(
     if iou is not None and not 0 < iou <= 1:
         raise click.BadParameter("Give a number above 0 and at most 1.", param_hint="--iou")
     document = open_document(path, options, list_problems=False)  # scoring needs no pictures
-    if unread := [each for each in document.problems if each.kind in ("bad-row", "bad-file")]:
+    if unread := unread_records(document.problems):
         warn(f"warning: {counted(len(unread), 'unreadable record')} left out, as in {unread[0]}")
     if (likely := document.source.reading.likely_notation) is not None:
         raise BoxviewError(

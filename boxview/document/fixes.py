@@ -148,7 +148,7 @@ def apply_certain_fixes(document: Document) -> list[Problem]:
     if reason_not_to_fix(document) is not None:
         return []
     table, boxes = document.data.images, document.data.boxes
-    unseen = table.flagged(ImageFlag.MISSING | ImageFlag.UNREADABLE | ImageFlag.NOMINAL_SIZE)
+    unseen = table.flagged(ImageFlag.NO_PICTURE | ImageFlag.NOMINAL_SIZE)
     doubtful = unseen | has_other_size(table) | (table.orientation > 1) | _locked(document)
     certain = ~doubtful[boxes.image]
     done = []

@@ -37,10 +37,9 @@ _REJECTED = "rejected"  # records that are read here, but that the format's trai
 
 def subject_of(document: Document) -> Subject:
     """Return the Document's data with what the checks need to know about its files."""
-    notation = document.source.reading.notation
     return Subject(
         document.data,
-        normalized=notation is not None and notation.normalized,
+        normalized=document.source.reading.normalized,
         lists_classes=any(entry.named for entry in document.source.dataset.classes.entries),
     )
 
@@ -53,7 +52,6 @@ class Inspection:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.extra_marks: dict[str, Mark] = {}  # more terms for the filter
         self.comparison: Comparison | None = None  # with a model's predictions
         self._filter = Filter(document.data)
         self._problems: Problems | None = None
@@ -174,7 +172,6 @@ class Inspection:
             "has:note": Mark("flagged images with a note", self._noted),
             **{f"problem:{k}": Mark(title, partial(with_problem, k)) for k, title in KINDS.items()},
             **(self.comparison.label_marks() if self.comparison else {}),
-            **self.extra_marks,
         }
 
     def _edited(self) -> Selection:

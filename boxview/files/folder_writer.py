@@ -12,7 +12,7 @@ from boxview.files.paths import is_inside, safe_parts
 from boxview.model.errors import BoxviewError, cause, some_of
 from boxview.model.progress import Progress
 
-Contents = Mapping[str, Callable[[], Iterable[bytes]]]
+Files = dict[str, Callable[[], Iterable[bytes]]]  # by path; each content is made on demand
 Link = Callable[[str, str], None]  # os.symlink or os.link
 
 
@@ -38,7 +38,7 @@ def leftovers(destination: str, names: Iterable[str]) -> list[str]:
 
 def write_folder(
     destination: str,
-    contents: Contents,
+    contents: Files,
     media: Mapping[str, str],
     *,
     links: Sequence[Link] = (),
@@ -121,7 +121,7 @@ def _make_folders(folder: str, made: list[str]) -> None:
 
 def _stage(
     folder: str,
-    contents: Contents,
+    contents: Files,
     media: Mapping[str, str],
     links: Sequence[Link],
     progress: Progress,

@@ -89,6 +89,11 @@ class Reading:
     whole_pixels: bool = False  # the files hold integers, so edits should too
     likely_notation: str | None = None  # set when the rows do not fit the one they were read in
 
+    @property
+    def normalized(self) -> bool:
+        """Whether the files give boxes relative to the image."""
+        return self.notation is not None and self.notation.normalized
+
 
 @dataclass(frozen=True)
 class Edits:

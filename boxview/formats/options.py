@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from boxview.model import limits
+from boxview.model.classes import names_in_order
 from boxview.model.errors import BoxviewError
 from boxview.model.notation import VOC_ORIGINS, notation_named
 
@@ -77,7 +78,7 @@ def _listed_names(names: Any) -> tuple[str, ...]:
         if isinstance(names, Mapping):
             known = {int(number): str(name) for number, name in names.items()}
             if all(0 <= number <= limits.CLASS_NUMBER for number in known):
-                return tuple(known.get(n, str(n)) for n in range(max(known, default=-1) + 1))
+                return tuple(names_in_order(known))
         elif not isinstance(names, Set):  # its order would be chance
             return tuple(map(str, names))
     raise BoxviewError("Give names as a file, as a list in order, or as {number: name}.")

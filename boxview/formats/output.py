@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 
 import numpy as np
 
+from boxview.files.folder_writer import Files
 from boxview.files.paths import safe_name, stem_of
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.dataset import Dataset
@@ -132,7 +133,7 @@ class ExportJob:
 class Output:
     """A fresh dataset. Paths are relative to the destination, with forward slashes."""
 
-    files: dict[str, Callable[[], Iterable[bytes]]]  # made on demand
+    files: Files
     media: dict[int, str]  # where each image goes, by position
     class_ids: list[tuple[str, int | None]]  # the same for all splits
     preview: Callable[[int], str]  # the real text for the image at a position

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -57,9 +57,8 @@ class ClassTable:
         return self._ids.get(name)
 
     def names_by_number(self) -> list[str]:
-        """Return a list in which each name stands at its number; gaps are called by theirs."""
         known = {self.entries[index].number: self.entries[index].name for index in self.order}
-        return [known.get(number, str(number)) for number in range(max(known, default=-1) + 1)]
+        return names_in_order(known)
 
     def changes_since(self, old: ClassTable) -> list[int]:
         """Return the ids of the classes that were added, changed or removed."""
@@ -97,3 +96,8 @@ class ClassTable:
 
     def _with(self, changes: dict[int, ClassEntry]) -> ClassTable:
         return ClassTable(tuple(changes.get(i, entry) for i, entry in enumerate(self.entries)))
+
+
+def names_in_order(by_number: Mapping[int, str]) -> list[str]:
+    """Return a list in which each name stands at its number; gaps are called by theirs."""
+    return [by_number.get(n, str(n)) for n in range(max(by_number, default=-1) + 1)]

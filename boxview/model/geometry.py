@@ -51,3 +51,8 @@ def overshoot(edges: Floats, sizes: ArrayLike) -> Floats:
 def bounds(points: Floats) -> Floats:
     """Return the edges around points of shape (n, 2)."""
     return np.concatenate([points.min(axis=0), points.max(axis=0)])
+
+
+def corners(edges: Floats) -> Floats:
+    """Return one box's four corners, clockwise from the top left."""
+    return edges[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)

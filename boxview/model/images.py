@@ -20,6 +20,7 @@ class ImageFlag(IntFlag):
     NOMINAL_SIZE = 4  # nothing gives the size, so the boxes stand on a made-up one
     STORED_FRAME = 8  # the boxes belong to the stored pixels, whatever EXIF says
     NO_LABEL_FILE = 16  # no label file, or no entry in one
+    NO_PICTURE = MISSING | UNREADABLE
 
 
 @dataclass
@@ -73,5 +74,5 @@ class ImageTable:
         return np.where(turned[:, None], self.stored_size[:, ::-1], self.stored_size)
 
     def first_present(self) -> int:
-        present = ~self.flagged(ImageFlag.MISSING | ImageFlag.UNREADABLE)
+        present = ~self.flagged(ImageFlag.NO_PICTURE)
         return int(present.argmax()) if len(self) else 0

@@ -1,5 +1,6 @@
 """Something wrong with a dataset."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,3 +25,8 @@ class Problem:
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
         return f"{place}: {self.message}" if place else self.message
+
+
+def unread_records(problems: Iterable[Problem]) -> list[Problem]:
+    """Return those that tell of a record or a file whose boxes could not be read."""
+    return [problem for problem in problems if problem.kind in ("bad-row", "bad-file")]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -34,8 +33,6 @@ class Inspector(QObject):
         # Both are worked out in the background, and None until then.
         self.problems: Problems | None = None
         self.review: Review | None = None
-        # Replace it to let a query see more than the labels. It raises QueryError.
-        self.run_query: Callable[[Inspection, str], Matches] = Inspection.filter
         self._state, self._tasks = state, tasks
         self._started: list[Task] = []
         self._root: str | None = None
@@ -71,7 +68,7 @@ class Inspector(QObject):
 
     def _apply(self, query: str) -> None:
         inspection = self._state.inspection
-        found = self.run_query(inspection, query) if query and inspection else None
+        found = inspection.filter(query) if query and inspection else None
         self.query, self.matches = query, found
         self._state.set_filter(*((found.images, found.boxes) if found else (None, None)))
 

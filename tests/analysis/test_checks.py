@@ -151,4 +151,4 @@ def test_problems_from_elsewhere_join_the_groups_and_follow_a_filter():
         ("split-leak", 2, [0]),
     ]
     assert problems.images_with("error").tolist() == [True, False]
-    assert [problem.message for problem in problems.of_image(1)] == ["z"]
+    assert [problem.message for problem in problems if problem.image_index == 1] == ["z"]

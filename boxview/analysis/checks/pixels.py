@@ -59,7 +59,7 @@ def _file(table: ImageTable, image: int) -> tuple[str, int]:
 def _fingerprints(
     table: ImageTable, progress: Progress
 ) -> Generator[tuple[int, Fingerprint | str], None, None]:
-    images = np.flatnonzero(~table.flagged(ImageFlag.MISSING | ImageFlag.UNREADABLE)).tolist()
+    images = np.flatnonzero(~table.flagged(ImageFlag.NO_PICTURE)).tolist()
     batches = [images[start : start + _BATCH] for start in range(0, len(images), _BATCH)]
     progress.report("Reading images", 0, len(images))
     results = run_tasks(fingerprints, [[_file(table, each) for each in batch] for batch in batches])

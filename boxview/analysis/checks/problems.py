@@ -10,12 +10,12 @@ import numpy as np
 from boxview.analysis.checks.base import NONE, Batch, Subject
 from boxview.analysis.checks.groups import ProblemGroup, checked_group, listed_groups
 from boxview.analysis.checks.registry import CHECKS, CLASS_CHECKS, KINDS
+from boxview.analysis.matching import rows_in
 from boxview.analysis.query import Matches, Selection
 from boxview.model.arrays import Ints, Mask
 from boxview.model.classes import ClassTable
 from boxview.model.problem import Problem, Severity
 
-_FEW_IMAGES = 200  # up to here, looking up each image's rows beats a pass over all rows
 _RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
 
 
@@ -50,12 +50,7 @@ class Problems:
             if changed := _naming_changed(self._classes, self._data.classes):
                 touched[boxes.image[np.isin(boxes.label, changed)]] = True
             self._check_classes()
-        images = np.flatnonzero(touched)
-        if len(images) <= _FEW_IMAGES:
-            rows = np.concatenate([images[:0], *map(boxes.rows_of, images.tolist())])
-        else:
-            rows = np.flatnonzero(boxes.alive & touched.take(boxes.image))
-        batch = Batch(self._subject, images, rows)
+        batch = Batch(self._subject, np.flatnonzero(touched), rows_in(boxes, touched))
         self._findings = [
             findings.replaced(touched, check.find(batch))
             for check, findings in zip(CHECKS, self._findings, strict=True)
@@ -81,13 +76,6 @@ class Problems:
         """Take the dataset's own list of problems afresh, after files were read again."""
         self._listed = listed_groups(chain(self._data.problems, *self.sources.values()))
         self._regroup()
-
-    def of_image(self, image: int) -> list[Problem]:
-        return [
-            group[position]
-            for group in self.groups
-            for position in np.flatnonzero(group.findings.images == image).tolist()
-        ]
 
     def images_with(self, severity: Severity | None = None) -> Mask:
         """Tell for each image whether it, or a box of it, has a problem."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from boxview.document.document import Document
 from boxview.document.predictions.predictions import Predictions
-from boxview.files.folder_writer import collisions, write_folder
-from boxview.formats.predictions.write import Files, Job, Target
+from boxview.files.folder_writer import Files, collisions, write_folder
+from boxview.formats.predictions.write import Job, Target
 from boxview.model.arrays import Mask
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted
@@ -77,9 +77,9 @@ def plan_prediction_export(
     if not chosen.any():
         raise BoxviewError(f"Nothing to export from {source.layout.root}. No image is chosen.")
     kept = data.boxes.alive & chosen[data.boxes.image] & (True if rows is None else rows)
-    written, own = notation_named(notation or target.notation), source.reading.notation
+    written = notation_named(notation or target.notation)
     warnings = []
-    if written.normalized != (own is not None and own.normalized):
+    if written.normalized != source.reading.normalized:
         unsized = kept & data.images.flagged(ImageFlag.NOMINAL_SIZE)[data.boxes.image]
         kept &= ~unsized
         if count := int(unsized.sum()):

@@ -121,9 +121,7 @@ class _Placer:
         self.notes: list[str] = []
         self.problems = list(file.problems)
         self.readable: Mask = file.image >= 0
-        self._normalized = (
-            source.reading.notation is not None and source.reading.notation.normalized
-        )
+        self._normalized = source.reading.normalized
         self._stated = np.array([key.size for key in file.image_keys]).reshape(-1, 2)
 
     def choose(self, matches: list[ImageMatch]) -> tuple[ImageMatch, Variant]:

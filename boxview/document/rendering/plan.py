@@ -17,6 +17,7 @@ from boxview.document.rendering.painter import Painter, encoded, rows_by_class, 
 from boxview.document.rendering.report import report_html
 from boxview.document.rendering.sheets import crop_sheet, image_sheet
 from boxview.files import folder_writer
+from boxview.files.folder_writer import Files
 from boxview.files.paths import safe_name, stem_of
 from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError, counted, some_of
@@ -30,8 +31,6 @@ _SHEET_CROPS, _MOST_SHEET_CROP_ROWS = 24, 84
 _CROPS_PER_ROW, _CROPS_PER_PAGE = 12, 144
 _LONGEST_SIDE = 16_000
 _LONGEST_STEM = 200  # bytes; file systems allow 255
-
-Files = dict[str, Callable[[], Iterable[bytes]]]
 
 
 @dataclass

@@ -16,6 +16,7 @@ from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.images import ImageFlag, ImageTable
+from boxview.model.problem import unread_records
 from boxview.model.progress import Progress
 from boxview.model.splits import split_role
 
@@ -100,21 +101,18 @@ def bring_in(editor: Editor, incoming: Incoming, *, replace: bool) -> None:
             )
 
 
-def _is_relative(document: Document) -> bool:
-    notation = document.source.reading.notation
-    return notation is not None and notation.normalized
-
-
 def _targets(document: Document, other: Document) -> Ints:
     """Return our image for each of theirs, or _UNMATCHED or _SILENT."""
     ours, theirs = document.data.images, other.data.images
     target = _match_images(ours, theirs)
-    unfit = ours.flagged(ImageFlag.NOMINAL_SIZE) & (_is_relative(document) != _is_relative(other))
+    unfit = ours.flagged(ImageFlag.NOMINAL_SIZE) & (
+        document.source.reading.normalized != other.source.reading.normalized
+    )
     unfit[list(ours.locked)] = True
     target[np.isin(target, np.flatnonzero(unfit))] = _UNMATCHED
     # A label file that cannot be read must not pass for an empty one, and wipe the image.
     silent = theirs.flagged(ImageFlag.NO_LABEL_FILE)
-    unread = [p.image_index for p in other.data.problems if p.kind in ("bad-file", "bad-row")]
+    unread = [p.image_index for p in unread_records(other.data.problems)]
     silent |= np.isin(np.arange(len(theirs)), [i for i in unread if i is not None]) & (
         other.data.boxes_per_image() == 0
     )
@@ -150,7 +148,7 @@ def _placed(
     ours, theirs = document.data.images, other.data.images
     sources = other.data.boxes.image[rows]
     scale = ours.size[images] / theirs.size[sources]
-    if not _is_relative(other):
+    if not other.source.reading.normalized:
         unsized = theirs.flagged(ImageFlag.NOMINAL_SIZE)[sources]
         scale[unsized | ours.flagged(ImageFlag.NOMINAL_SIZE)[images]] = 1
         if count := int((scale != 1).any(axis=1).sum()):

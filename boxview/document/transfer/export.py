@@ -23,12 +23,12 @@ from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, ConflictError
 from boxview.model.images import ImageFlag, ImageTable
+from boxview.model.problem import unread_records
 from boxview.model.progress import Progress
 from boxview.model.shape import Shape
 from boxview.model.splits import split_order
 
 _DEFAULT_SPLIT = "train"
-_ABSENT = ImageFlag.MISSING | ImageFlag.UNREADABLE
 
 
 @dataclass
@@ -110,10 +110,8 @@ def plan_export(
     table, boxes = data.images, data.boxes
     wanted = _in_splits(table, options.splits) & (True if images is None else images)
     alive = boxes.alive & (True if rows is None else rows)
-    own = source.reading.notation
-    normalized = own is not None and own.normalized
     unsized = wanted & table.flagged(ImageFlag.NOMINAL_SIZE)
-    unsized &= normalized != target.writes_normalized(options)
+    unsized &= source.reading.normalized != target.writes_normalized(options)
     chosen = np.flatnonzero(wanted & ~unsized)
     if not len(chosen):
         why = "The images' sizes are unknown: name their folder with --images."
@@ -249,7 +247,7 @@ def _job(
 def _general_losses(job: ExportJob, source: Source) -> list[Loss]:
     table, images = job.data.images, job.images
     losses = []
-    if unread := [p for p in job.data.problems if p.kind in ("bad-row", "bad-file")]:
+    if unread := unread_records(job.data.problems):
         files = tuple(dict.fromkeys(os.path.basename(p.file or "") for p in unread))[:3]
         losses.append(Loss(len(unread), "unreadable rows and files", "not exported", files))
     rich = np.unique(job.data.boxes.image[job.rows[job.data.boxes.kind[job.rows] > 0]])
@@ -266,7 +264,7 @@ def _general_losses(job: ExportJob, source: Source) -> list[Loss]:
         losses += job.image_loss(loose, "images in no split", f"put into {_DEFAULT_SPLIT}")
     bare = table.flagged(ImageFlag.NO_LABEL_FILE) & (job.data.boxes_per_image() == 0)
     losses += job.image_loss(bare[images], "unlabelled images", "written as showing no objects")
-    differs = (table.shown_size() != table.size).any(axis=1) & ~table.flagged(_ABSENT)
+    differs = (table.shown_size() != table.size).any(axis=1) & ~table.flagged(ImageFlag.NO_PICTURE)
     losses += job.image_loss(
         differs[images], "images whose size is not the declared one", "the declared size is used"
     )

@@ -13,6 +13,7 @@ from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
 from boxview.model.errors import Cancelled, counted
 from boxview.model.images import ImageFlag
+from boxview.model.problem import unread_records
 from boxview.model.progress import Progress
 
 
@@ -36,7 +37,7 @@ class Trial:
     @property
     def unreadable(self) -> list[str]:
         """One sentence about the labels that could not be read, if there are any."""
-        unread = [p for p in self.document.data.problems if p.kind in ("bad-row", "bad-file")]
+        unread = unread_records(self.document.data.problems)
         return [f"Unreadable rows and files: {len(unread):,}. The first is {p}" for p in unread[:1]]
 
     @property
@@ -68,7 +69,7 @@ def try_reading(path: str, options: Options, progress: Progress) -> Trial:
 
 def telling_images(data: Dataset, boxes_per_image: Ints) -> Ints:
     """Return the images that show best whether boxes lie right, in the order to show them."""
-    present = ~data.images.flagged(ImageFlag.MISSING | ImageFlag.UNREADABLE)
+    present = ~data.images.flagged(ImageFlag.NO_PICTURE)
     boxed = boxes_per_image > 0
     best = next((m for m in (present & boxed, boxed, present) if m.any()), ~present)
     # Shuffled, since neighbours are often frames of one scene; rotated photos raise most doubt.

@@ -27,7 +27,7 @@ def is_box_outline(polygons: list[Floats], edges: Floats) -> bool:
     """Tell whether a segmentation is only the four corners of its box."""
     if len(polygons) != 1 or len(polygons[0]) not in (4, 5):
         return False
-    corners = edges[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 1, 2)
+    corners = geometry.corners(edges)[:, None]
     slack = min(_CORNER_PIXELS, 0.01 + 0.02 * float(np.abs(geometry.extents(edges)).min()))
     near = np.abs(corners - polygons[0]).max(axis=2) <= slack
     return bool(near.any(axis=0).all() and near.any(axis=1).all())
@@ -103,7 +103,7 @@ def new_annotation(
         return Verbatim(_number_like(value, sample, decimals).decode())
 
     bbox = NOTATIONS["coco"].from_edges(edges).round(2)
-    outline = [written(value) for value in edges[[0, 1, 2, 1, 2, 3, 0, 3]]]
+    outline = [written(value) for value in geometry.corners(edges).ravel()]
     crowd, keypoints = bool(attributes.get("iscrowd")), like.get("keypoints")
     values = {
         **ids,

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from boxview.files.folder_writer import Files
 from boxview.formats import losses
 from boxview.formats.coco.categories import wanted_codes
 from boxview.formats.coco.records import NO_ID, load_record, number, truth
@@ -32,7 +33,7 @@ def write_coco(job: ExportJob) -> Output:
     beside = job.options.layout == "beside"
     names, renamed = job.file_names(across_splits=False)
     writer = _JsonWriter(job, names)
-    files: dict[str, Callable[[], Iterable[bytes]]] = {}
+    files: Files = {}
     for split, positions in job.by_split().items():
         path = (
             f"{split}/_annotations.coco.json" if beside else f"annotations/instances_{split}.json"
@@ -234,7 +235,7 @@ class _JsonWriter:
 
     def _add_shape(self, record: Fields, shape: Shape, edges: Floats) -> None:
         if self.has_polygons:  # trainers that load masks need one for every annotation
-            polygons = shape.polygons or [edges[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)]
+            polygons = shape.polygons or [geometry.corners(edges)]
             record["segmentation"] = [p.round(_DECIMALS).ravel().tolist() for p in polygons]
             record["area"] = round(sum(map(_polygon_area, polygons)), _DECIMALS)
         if self.keypoints:

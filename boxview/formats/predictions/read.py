@@ -24,9 +24,11 @@ from boxview.formats.predictions.file import (
 from boxview.formats.predictions.kaggle import read_kaggle
 from boxview.formats.predictions.results import read_results
 from boxview.formats.predictions.text_rows import devkit_class, read_devkit, read_text_rows
+from boxview.model.classes import names_in_order
 from boxview.model.errors import BoxviewError, some_of
 from boxview.model.images import ImageFlag
 from boxview.model.notation import NOTATIONS, VOC_ORIGINS, Notation
+from boxview.model.problem import unread_records
 from boxview.model.progress import Progress
 from boxview.model.splits import split_role
 
@@ -105,7 +107,7 @@ def from_dataset(path: str, source: Source) -> PredictionFile:
     edges, sizes = boxes.edges, np.where(images.flagged(ImageFlag.NOMINAL_SIZE), 0, images.size.T)
     if notation.normalized:
         edges = edges / np.tile(images.size[boxes.image], 2)
-    faults = [p for p in data.problems if p.kind in ("bad-row", "bad-file")]
+    faults = unread_records(data.problems)
     return PredictionFile(
         path,
         source.reading.description,
@@ -191,6 +193,6 @@ def _take_names(read: PredictionFile, survey: Survey, encoding: str | None) -> N
         for file in (*folder.paths("yaml"), *lists_in(folder)):
             with suppress(BadNames):
                 if names := peek_names(file, encoding).names:
-                    read.names = [names.get(n, str(n)) for n in range(max(names) + 1)]
+                    read.names = names_in_order(names)
                     read.notes.append(f"Class names were taken from {file}.")
                     return

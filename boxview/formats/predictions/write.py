@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from boxview.files.folder_writer import Files
 from boxview.files.paths import safe_name, stem_of
 from boxview.formats.base import Source
+from boxview.formats.losses import listed_name
+from boxview.formats.output import encoded
 from boxview.formats.predictions.kaggle import HEADER
 from boxview.formats.predictions.keys import id_spaces
 from boxview.formats.predictions.read import devkit_notation
@@ -22,7 +25,6 @@ from boxview.model.errors import BoxviewError, some_of
 from boxview.model.notation import NOTATIONS, Notation
 from boxview.model.progress import Progress
 
-Files = dict[str, Callable[[], Iterable[bytes]]]
 _PIXEL_DECIMALS = 4
 
 
@@ -85,7 +87,7 @@ def _kaggle(job: Job) -> Files:
                 ", ".join([str(classes[label].number), score, *four])
                 for _, label, score, four in job.fields(rows, NOTATIONS["yolo"])
             )
-            yield _encoded(f"{_cell(stems[image])},{_cell(f'[{listed}]')}\n")
+            yield from encoded(f"{_cell(stems[image])},{_cell(f'[{listed}]')}\n")
 
     return {"submission.csv": lines}
 
@@ -124,7 +126,7 @@ def _devkit(job: Job) -> Files:
 
     def lines(class_ids: list[int]) -> Iterator[bytes]:
         for image, _, score, four in job.fields(job.rows[np.isin(labels, class_ids)], notation):
-            yield _encoded(" ".join([stems[image], score, *four]) + "\n")
+            yield from encoded(" ".join([stems[image], score, *four]) + "\n")
 
     # The devkit wants a file for every class, found or not.
     by_name: dict[str, list[int]] = {}
@@ -150,18 +152,14 @@ def _text_rows(job: Job) -> Files:
             yield " ".join([str(classes[label].number), *four, score]).encode() + b"\n"
 
     files: Files = {f"{stems[image]}.txt": partial(lines, rows) for image, rows in job.each_image()}
-    names = "".join(f"{name}\n" for name in classes.names_by_number())
-    files.setdefault("classes.txt", lambda: [_encoded(names)])
+    names = "".join(f"{listed_name(name)}\n" for name in classes.names_by_number())
+    files.setdefault("classes.txt", partial(encoded, names))
     return files
 
 
 def _cell(text: str) -> str:
     plain = text == text.strip() and not any(char in text for char in ',"\r\n')
     return text if plain else '"' + text.replace('"', '""') + '"'
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")  # file names need not be Unicode
 
 
 # Keyed by the format whose labels they go with.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
 
 from boxview.files import delta
+from boxview.files.folder_writer import Files
 from boxview.files.paths import stem_of
 from boxview.formats import losses
 from boxview.formats.output import ExportJob, Output, encoded
@@ -31,7 +31,7 @@ def write_voc(job: ExportJob) -> Output:
     devkit = job.options.layout != "beside"
     names, renamed = job.file_names(across_splits=devkit)
     writer = _XmlWriter(job, names, devkit)
-    files: dict[str, Callable[[], Iterable[bytes]]] = {}
+    files: Files = {}
     media = {}
     for position, (split, name) in enumerate(zip(job.splits, names, strict=True)):
         media[position] = f"{'JPEGImages' if devkit else split}/{name}"

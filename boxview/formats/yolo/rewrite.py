@@ -10,6 +10,7 @@ import numpy as np
 from boxview.formats.quoting import normalized_decimals, number_like, number_text
 from boxview.formats.yolo.dialect import Dialect
 from boxview.formats.yolo.tokens import Row, name_field
+from boxview.model import geometry
 from boxview.model.arrays import Floats
 from boxview.model.classes import ClassEntry
 from boxview.model.shape import Kind, Shape, follow, follow_oriented
@@ -63,7 +64,7 @@ class RowWriter:
         """Write a box as the same kind of row as its neighbours, since trainers refuse a mix."""
         numbers: Iterable[float]
         if kind in (Kind.POLYGON, Kind.ORIENTED):
-            numbers = (edges[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2) / self._scale).ravel()
+            numbers = (geometry.corners(edges) / self._scale).ravel()
         else:
             numbers = self.dialect.notation.from_edges(edges, self.size)
         fields = [self._number(value, like) for value in numbers]

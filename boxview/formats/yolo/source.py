@@ -28,7 +28,7 @@ from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
-from boxview.model.problem import Problem
+from boxview.model.problem import Problem, unread_records
 from boxview.model.progress import Progress
 from boxview.model.shape import Kind, Shape
 
@@ -86,7 +86,7 @@ class YoloSource(PerImageSource):
             changed += edits.classes_changed("name")
         patch = Patch(self.patch_images(edits.images_with(changed), edits, progress))
         self._patch_names(edits, patch)
-        unread = [p for p in edits.current.problems if p.kind in ("bad-row", "bad-file")]
+        unread = unread_records(edits.current.problems)
         if unread and edits.classes_changed("number"):
             patch.notes.append(
                 f"What cannot be read keeps its old class numbers, as in {unread[0].file}. "

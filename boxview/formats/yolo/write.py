@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
 
+from boxview.files.folder_writer import Files
 from boxview.files.paths import stem_of
 from boxview.formats import losses
 from boxview.formats.output import ExportJob, Loss, Output, encoded
@@ -34,7 +34,7 @@ def write_yolo(job: ExportJob) -> Output:
     image_folder, label_folder = _FOLDERS[layout]
     names, renamed = job.file_names(across_splits=False)
     writer = _RowsWriter(job)
-    files: dict[str, Callable[[], Iterable[bytes]]] = {}
+    files: Files = {}
     media = {}
     for position, (split, name) in enumerate(zip(job.splits, names, strict=True)):
         media[position] = f"{image_folder.format(split)}/{name}"
@@ -144,8 +144,7 @@ class _RowsWriter:
 
     def _outline(self, index: int, shape: Shape | None) -> Floats:
         if shape is None or not shape.polygons:
-            corners: Floats = self.edges[index][[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
-            return corners
+            return geometry.corners(self.edges[index])
         return _joined(shape.polygons)
 
     def _polygon_losses(self) -> list[Loss]:

@@ -40,7 +40,6 @@ class OtherBoxes:
     boxes: BoxTable
     shown: Mask
     caption: Callable[[int], tuple[str, QColor]]  # of a row
-    with_labels: bool = True  # whether the labels are shown too
     classes: ClassTable | None = None  # the dataset's, followed by those that only these have
 
 
@@ -73,7 +72,7 @@ class CropTiles(Tiles):
     def arrange(self, sort: str, grouped: bool) -> None:
         self._others, self._grouped = (others := self.find_others()), grouped
         state, classes, labels = self.state, self._classes, self.state.data.boxes
-        shown = state.shown_boxes() & (others is None or others.with_labels)
+        shown = state.shown_boxes()
         order = [*classes.order, *(i for i, each in enumerate(classes.entries) if not each.alive)]
         ranks = np.argsort(order).astype(np.int32) * grouped
         basis = (sort, grouped, order, len(labels)) if others is None else None
