@@ -1,5 +1,6 @@
 """The first code that runs in a boxview process. It imports next to nothing."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -11,6 +12,7 @@ def run() -> NoReturn:
     interrupts.stop_at_once()
     # boxview multiplies no large matrices, so numpy would start these threads for nothing.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # start-up and loading make many objects, and next to no garbage
     if getattr(sys, "frozen", False):
         from boxview.files import workers
 

@@ -12,14 +12,17 @@ import marshal
 import os
 import pickle
 import shutil
+import struct
 import sys
 import time
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeVar
+
+import numpy as np
 
 from boxview.files.state import cache_folder
 from boxview.version import __version__
@@ -30,6 +33,7 @@ CACHE_VERSION = 1
 MOST_BYTES = 2 << 30
 # A file this young could change again within one tick of its file system's clock.
 SETTLING_SECONDS = 2.0
+_MOST_PARTS = 10_000
 _ARRAY_PARTS = ("dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar")
 
 
@@ -56,10 +60,16 @@ class Shelf:
         paths: Sequence[str],
         compute: Callable[[], Result],
         lasting: Callable[[Result], bool],
+        context: str = "",
     ) -> Result:
-        """Return the kept result, or compute it. Lasting is false for one with read errors."""
+        """Return the result kept for these files and this context, or compute it.
+
+        Lasting is false for a result that rests on more than those, as a read error does.
+        """
         facts = [_facts(path) for path in paths]  # before reading, so no change can slip between
-        key = hashlib.sha256(marshal.dumps((self.recipe, list(paths), facts), 2)).digest()
+        key = hashlib.sha256(
+            marshal.dumps((self.recipe, context, "\0".join(paths), facts), 2)
+        ).digest()
         file = os.path.join(self.folder, str(slot))
         result: Result
         with suppress(Exception):  # whatever is wrong with an entry, the files have the truth
@@ -81,25 +91,38 @@ def _facts(path: str) -> tuple[int, int, int, int]:
 
 
 def _read(file: str, key: bytes) -> Any:
-    with open(file, "rb", buffering=0) as stream:
+    """An entry is its key, a checksum, the lengths of its parts, a pickle, and its arrays."""
+    with open(file, "rb") as stream:
         if stream.read(len(key)) != key:
             raise LookupError(file)
-        checksum, body = stream.read(4), stream.readall()
-    if zlib.crc32(body).to_bytes(4) != checksum:
+        checksum, count = struct.unpack("<II", stream.read(8))
+        lengths = np.fromfile(stream, "<u8", min(count, _MOST_PARTS)).tolist()
+        if sum(lengths) != os.fstat(stream.fileno()).st_size - stream.tell():
+            raise LookupError(file)
+        parts = [np.fromfile(stream, np.uint8, length).data for length in lengths]
+    if _checksum(parts) != checksum:
         raise LookupError(file)
-    return _DataOnly(io.BytesIO(body)).load()
+    return _DataOnly(io.BytesIO(parts[0]), buffers=parts[1:]).load()
 
 
 def _write(file: str, key: bytes, result: object) -> None:
-    body, temporary = pickle.dumps(result, 5), f"{file}.{os.urandom(4).hex()}"
+    arrays: list[pickle.PickleBuffer] = []
+    body = pickle.dumps(result, 5, buffer_callback=arrays.append)
+    parts = [memoryview(body), *(array.raw() for array in arrays)]
+    head = struct.pack(f"<II{len(parts)}Q", _checksum(parts), len(parts), *map(len, parts))
+    temporary = f"{file}.{os.urandom(4).hex()}"
     try:
         os.makedirs(os.path.dirname(file), exist_ok=True)
         with open(temporary, "wb") as stream:
-            stream.writelines((key, zlib.crc32(body).to_bytes(4), body))
+            stream.writelines([key, head, *parts])
         os.replace(temporary, file)
     except OSError:
         with suppress(OSError):
             os.unlink(temporary)
+
+
+def _checksum(parts: Sequence[memoryview]) -> int:
+    return reduce(lambda so_far, part: zlib.crc32(part, so_far), parts, 0)
 
 
 class _DataOnly(pickle.Unpickler):

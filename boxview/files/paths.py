@@ -10,6 +10,7 @@ from itertools import count
 
 from boxview.model.splits import folded
 
+_PATHS_AT_ONCE = 500
 _SEPARATORS = re.compile(r"[\\/]+")
 _PLAIN_NAME = re.compile(r"\w[\w .-]*")
 _DRIVE = re.compile(r"[A-Za-z]:")
@@ -36,6 +37,31 @@ def safe_name(written: str) -> str:
 
 def stem_of(name: str) -> str:
     return name.rpartition(".")[0] or name
+
+
+def split_paths(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return each path's folder and name; quickly where neighbours share their folder."""
+    folders: list[str] = []
+    names: list[str] = []
+    for start in range(0, len(paths), _PATHS_AT_ONCE):
+        some = paths[start : start + _PATHS_AT_ONCE]
+        prefix = some[0][: some[0].rfind(os.sep) + 1]
+        joined = "\0".join(["", *some]).replace("\0" + prefix, "\1")
+        if "\0" not in joined and os.sep not in joined and joined.count("\1") == len(some):
+            folders += [prefix[:-1]] * len(some)
+            names += joined.split("\1")[1:]
+        else:
+            parts = [path.rpartition(os.sep) for path in some]
+            folders += [part[0] for part in parts]
+            names += [part[2] for part in parts]
+    return folders, names
+
+
+def stems_of(names: list[str]) -> list[str]:
+    """Return what comes before each name's last dot; quickly where they share the extension."""
+    ending = f".{names[0].rpartition('.')[2]}/" if names else "/"
+    stems = "/".join([*names, ""]).split(ending)[:-1]
+    return stems if len(stems) == len(names) else [name.rpartition(".")[0] for name in names]
 
 
 def shared_start(a: Sequence[object], b: Sequence[object]) -> int:

@@ -37,13 +37,16 @@ class Folder:
     path: str
     files: dict[str, list[str]] = field(default_factory=dict)  # sorted names, by kind
     children: list[str] = field(default_factory=list)  # sorted names
+    _paths: dict[str, list[str]] = field(default_factory=dict, compare=False, repr=False)
 
     def names(self, *kinds: str) -> list[str]:
         return list(chain.from_iterable(self.files.get(kind, ()) for kind in kinds))
 
     def paths(self, *kinds: str) -> list[str]:
         prefix = os.path.join(self.path, "")
-        return [prefix + name for name in self.names(*kinds)]
+        for kind in set(kinds) - self._paths.keys():
+            self._paths[kind] = [prefix + name for name in self.files.get(kind, ())]
+        return list(chain.from_iterable(self._paths[kind] for kind in kinds))
 
 
 class Survey:

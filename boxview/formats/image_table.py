@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from boxview.files.cache import Shelf
+from boxview.files.paths import split_paths
 from boxview.files.workers import FEWEST_TASKS, Helpers
 from boxview.formats.options import Options
 from boxview.imaging.header import UnreadableImage, read_header
@@ -117,12 +118,16 @@ def image_order(paths: Sequence[str], splits: Sequence[str], wanted: str | None)
     """Return the indices of the images in the wanted splits, by split and name."""
     names = sorted(set(splits), key=split_order)
     kept = names if wanted is None else wanted_splits(wanted.split(","), names)
-    keys = natural_keys([path.rpartition(os.sep)[2] for path in paths])
+    keys = natural_keys(split_paths(paths)[1])
     ranks = {name: rank for rank, name in enumerate(names) if name in kept}
     order = sorted(range(len(paths)), key=keys.__getitem__)
     if len(ranks) < len(names):
         order = [index for index in order if splits[index] in ranks]
     return sorted(order, key=lambda index: ranks[splits[index]]) if len(ranks) > 1 else order
+
+
+def picked(items: list[Item], order: list[int]) -> list[Item]:
+    return list(map(items.__getitem__, order))
 
 
 def wanted_splits(typed: Sequence[str], names: list[str]) -> list[str]:

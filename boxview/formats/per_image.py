@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from itertools import chain
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -25,7 +26,14 @@ from boxview.formats.discovery import roles
 from boxview.formats.discovery.pairing import Match
 from boxview.formats.discovery.place import Place
 from boxview.formats.discovery.split_lists import SplitSource, assign_splits
-from boxview.formats.image_table import Headers, image_order, in_batches, read_headers, shelf_for
+from boxview.formats.image_table import (
+    Headers,
+    image_order,
+    in_batches,
+    picked,
+    read_headers,
+    shelf_for,
+)
 from boxview.model import limits
 from boxview.model.arrays import Ints, Mask
 from boxview.model.errors import cause, counted, some_of
@@ -101,9 +109,11 @@ class PairedLayout(Layout):
         Unless alone, other datasets lie in the same place and keep their own images.
         """
         folders = self._own_folders(place, matches, image_folders, split_sources, alone)
-        label_of = {image: label for match in matches for image, label in match.labels.items()}
-        images = [path for folder in folders for path in folder.paths("image")]
-        labels = [label_of.get(path) for path in images]
+        label_of: dict[str, str] = {}
+        for match in matches:
+            label_of.update(match.labels)
+        images = list(chain.from_iterable(folder.paths("image") for folder in folders))
+        labels = list(map(label_of.get, images))
         for match in matches:
             home = match.image_folders[0] if match.image_folders else match.folder
             for folder in (home, *match.image_folders):
@@ -115,9 +125,8 @@ class PairedLayout(Layout):
         top = roles.climb(self.root)
         splits, problems = assign_splits(images, labels, split_sources, top, place.options.encoding)
         order = image_order(images, splits, place.options.split)
-        self.images = [images[index] for index in order]
-        self.labels = [labels[index] for index in order]
-        self.splits = [splits[index] for index in order]
+        self.images, self.labels = picked(images, order), picked(labels, order)
+        self.splits = picked(splits, order)
         # Lists name the whole dataset, so they say nothing true about a part of it.
         whole = not is_inside(place.folder, top) or place.folder == top or place.file is not None
         self.problems += problems if whole else []

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import struct
 import zlib
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import boxview
 from boxview.files import cache, workers
 from boxview.formats import image_table, per_image
-from boxview.formats.coco import load
+from boxview.formats.coco import read
 from tests.samples import MAKERS, boxes_of, picture
 
 
@@ -18,11 +19,11 @@ def reads(monkeypatch):
     """Treat any dataset as large and old, and note each label or image file that is read."""
     monkeypatch.setattr(image_table, "FILES_PER_TASK", 1)
     monkeypatch.setattr(image_table, "FEWEST_TASKS", 1)
-    monkeypatch.setattr(load, "CACHED_ABOVE", 0)
+    monkeypatch.setattr(read, "CACHED_ABOVE", 0)
     monkeypatch.setattr(cache, "SETTLING_SECONDS", -60)
     monkeypatch.setattr(workers, "_usable_cores", lambda: 1)
     seen = []
-    for owner, name in ((image_table, "read_header"), (per_image, "read_stamped"), (load, "_load")):
+    for owner, name in ((image_table, "read_header"), (per_image, "read_stamped"), (read, "link")):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a, real=real: seen.append(a[0]) or real(*a))
     return seen
@@ -113,7 +114,7 @@ def test_a_damaged_entry_is_ignored(damage, tmp_path, reads, home):
         damaged = {
             "cut": data[:-9],
             "flipped": data.replace(b"car", b"cab"),
-            "program": data[:32] + zlib.crc32(body).to_bytes(4) + body,
+            "program": data[:32] + struct.pack("<IIQ", zlib.crc32(body), 1, len(body)) + body,
         }
         entry.write_bytes(damaged[damage])
     assert entries

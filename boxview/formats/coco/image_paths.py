@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from urllib.parse import unquote
 
 from boxview.files.paths import parts_of, safe_parts, shared_start, stem_of
@@ -20,6 +22,7 @@ class ImageFinder:
     def __init__(self, folders: Sequence[Folder], root: str) -> None:
         self._folders = folders
         self._top = roles.climb(root)
+        self.probed = False  # it has looked at the disk, beyond the folders' listings
 
     @cached_property
     def _homes(self) -> _Homes:
@@ -52,16 +55,18 @@ class ImageFinder:
         """Guess which images some files are about, without reading them."""
         own = {f.path: f for pair in zip(json_paths, splits, strict=True) for f in self._own(*pair)}
         folders = own.values() or self._folders
-        return [path for folder in folders for path in folder.paths("image")]
+        return list(chain.from_iterable(folder.paths("image") for folder in folders))
 
     def paths(self, names: Sequence[str], json_path: str, split: str) -> list[str]:
         """Return each name's file, or where it should be."""
         home, role = os.path.dirname(json_path), split_role(split)
         own = self._own(json_path, split)
         for folder in own or self._folders[: 2 - min(len(self._folders), 2)]:
-            if set(folder.names("image")).issuperset(names):
-                prefix = os.path.join(folder.path, "")
-                return [prefix + name for name in names]
+            if (present := folder.names("image")) == names:
+                return folder.paths("image")
+            with suppress(KeyError):
+                path_of = dict(zip(present, folder.paths("image"), strict=True))
+                return list(map(path_of.__getitem__, names))
         whole = set(names)
         # Where this split has a folder of its own, a namesake in another split's is not its image.
         foreign = {
@@ -72,14 +77,14 @@ class ImageFinder:
         for name in whole:
             parts = parts_of(name) or [""]
             for folder_path, spelling in self._homes.get(parts[-1]) or self._alike(parts[-1]):
-                chain = folder_path.split(os.sep)
-                ending = shared_start(chain[::-1], parts[-2::-1])
-                nearness = shared_start(chain, home.split(os.sep))
+                steps = folder_path.split(os.sep)
+                ending = shared_start(steps[::-1], parts[-2::-1])
+                nearness = shared_start(steps, home.split(os.sep))
                 rank = (
                     ending,
                     folder_path in preferred,
                     spelling == parts[-1],
-                    nearness - len(chain),
+                    nearness - len(steps),
                 )
                 if (ending or folder_path not in foreign) and (
                     name not in found or rank > found[name][0]
@@ -94,6 +99,7 @@ class ImageFinder:
         usual = used.most_common(1)[0][0] if used else own[0].path if own else home
         places = {name: path for name, (_, path) in found.items()}
         for name in whole - found.keys():
+            self.probed |= os.path.isabs(name) or kind_of(name) != "image"
             stated = os.path.isabs(name) and kind_of(name) == "image" and os.path.isfile(name)
             absent = os.path.join(usual, *(safe_parts(name) or ["unnamed"]))
             places[name] = name if stated else absent + " (missing)" * (absent in owners)

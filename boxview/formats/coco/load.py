@@ -1,15 +1,11 @@
-"""A dataset's COCO files as columns: from the cache where they are large and unchanged."""
+"""A dataset's COCO files, each decoded into columns."""
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
-from boxview.files.cache import Shelf
 from boxview.files.text import NotText
 from boxview.files.tracked import TrackedFiles
 from boxview.files.workers import Helpers
@@ -17,14 +13,11 @@ from boxview.formats.coco.file import CocoFile
 from boxview.formats.coco.find import CocoLayout
 from boxview.formats.coco.records import Annotations, Ids, Records
 from boxview.formats.coco.scan import BadJson
-from boxview.model import limits
 from boxview.model.arrays import Ints
 from boxview.model.attributes import AttributePool
 from boxview.model.errors import BoxviewError, cause
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
-
-CACHED_ABOVE = 32 * limits.MB
 
 
 @dataclass
@@ -47,16 +40,6 @@ class Loaded:
 def load_files(
     layout: CocoLayout, encoding: str | None, helpers: Helpers, progress: Progress
 ) -> Loaded:
-    paths, load, size = layout.label_places, partial(_load, layout, encoding, helpers, progress), 0
-    with suppress(OSError):
-        size = sum(map(os.path.getsize, paths))
-    if size <= CACHED_ABOVE:
-        return load()
-    shelf = Shelf.of(layout.format, paths, layout.splits, encoding)
-    return shelf.fetch(0, paths, load, lambda loaded: not loaded.failures)
-
-
-def _load(layout: CocoLayout, encoding: str | None, helpers: Helpers, progress: Progress) -> Loaded:
     loaded = Loaded()
     parts, failures = loaded.parts, loaded.failures
     for path, split in zip(layout.label_places, layout.splits, strict=True):

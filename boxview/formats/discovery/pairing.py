@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from boxview.files.paths import shared_start, stem_of
+from boxview.files.paths import shared_start, stem_of, stems_of
 from boxview.files.survey import Folder
 from boxview.formats.discovery import roles
 from boxview.model.splits import folded, split_role
@@ -148,6 +148,16 @@ def _match(kind: LabelKind, folder: Folder, images: Sequence[_Images]) -> Match:
     match = Match(folder.path)
     prefix, cut = os.path.join(folder.path, ""), len(kind.extension) + 1
     left = folder.names(kind.extension)
+    for first in (each.folder for each in images[:1]):  # usually the two folders simply line up
+        names = first.names("image")
+        if (
+            left
+            and len(names) == len(left)
+            and stems_of(names) == stems_of(left)
+            and _one_kind(left)
+        ):
+            pairs = zip(first.paths("image"), folder.paths(kind.extension), strict=True)
+            return Match(folder.path, dict(pairs), [first.path])
     for loosely in (False, True):
         for each in images:
             if not each.may_have([name[:-cut] for name in left[: _FEW_FILES + 1]]):
@@ -165,6 +175,11 @@ def _match(kind: LabelKind, folder: Folder, images: Sequence[_Images]) -> Match:
                 match.image_folders.append(each.folder.path)
     match.orphans = [prefix + name for name in left]
     return match
+
+
+def _one_kind(names: list[str]) -> bool:
+    """Tell whether all spell their extension alike, so that no two share a stem."""
+    return "/".join([*names, ""]).count(f".{names[0].rpartition('.')[2]}/") == len(names)
 
 
 def _by_likeness(folder: Folder, images: Sequence[_Images]) -> list[_Images]:

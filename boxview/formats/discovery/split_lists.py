@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, groupby
 
-from boxview.files.paths import is_inside, parts_of, shared_start, stem_of
+from boxview.files.paths import is_inside, parts_of, shared_start, split_paths, stem_of, stems_of
 from boxview.files.stamp import read_stamped
 from boxview.files.survey import kind_of
 from boxview.files.text import NotText, decode_alone
@@ -39,7 +39,8 @@ class SplitSource:
 def listed_lines(path: str, encoding: str | None = None) -> list[str]:
     """Return a list file's entries, or raise OSError or NotText."""
     text = decode_alone(read_stamped(path, limits.LIST_FILE_BYTES)[0], encoding).string
-    return [entry for line in text.splitlines() if (entry := line.strip().strip('"'))]
+    lines = map(str.strip, text.splitlines())
+    return list(filter(None, (line.strip('"') for line in lines) if '"' in text else lines))
 
 
 def assign_splits(
@@ -53,15 +54,15 @@ def assign_splits(
     splits = [""] * len(images)
     problems: list[Problem] = []
     folders: dict[str, list[int]] = {}
-    start = 0
-    for folder, run in groupby([path.rpartition(os.sep)[0] for path in images]):
+    start, (homes, names) = 0, split_paths(images)
+    for folder, run in groupby(homes):
         folders.setdefault(folder, []).extend(range(start, start := start + len(list(run))))
     finder = None
     for source in sources:
         if os.path.isdir(source.path):
             members = [i for f, held in folders.items() if is_inside(f, source.path) for i in held]
         else:
-            finder = finder or _Finder(images, labels)
+            finder = finder or _Finder(images, names, labels)
             members = finder.members(source, encoding, problems)
         earlier = Counter(filter(None, map(splits.__getitem__, members)))
         for index in members:
@@ -70,7 +71,7 @@ def assign_splits(
             if other != source.name and not source.overlaps_by_design:
                 problems.append(overlap(shared, other, source.name, source.path))
     listed = {split_role(name) or name for name in set(splits)}
-    for folder, held in folders.items():
+    for folder, held in folders.items() if "" in listed else ():
         by_folder = roles.split_of_folder(folder, top)
         for index in held:
             if splits[index]:
@@ -106,17 +107,15 @@ def overlap(count: int, first: str, second: str, file: str) -> Problem:
     )
 
 
-def _stems(paths: Sequence[str]) -> list[str]:
-    separator = os.sep
-    return [path.rpartition(separator)[2].rpartition(".")[0] for path in paths]
-
-
 class _Finder:
     """Finds the image that a list's line means, however stale its folders are."""
 
-    def __init__(self, images: Sequence[str], labels: Sequence[str | None]) -> None:
+    def __init__(
+        self, images: Sequence[str], names: list[str], labels: Sequence[str | None]
+    ) -> None:
         self._images = images
-        self._stems, self._label_stems = _stems(images), _stems([label or "" for label in labels])
+        self._stems = stems_of(names)
+        self._label_stems = stems_of(split_paths([label or "" for label in labels])[1])
         # Usually a line is the stem of exactly one image, and nothing has to be weighed.
         self._sole = dict(zip(self._stems, count()))
         if len(self._sole) < len(images) or self._stems != self._label_stems:

@@ -1,0 +1,294 @@
+"""Joining COCO records to their images. Ids are keys: nothing depends on a record's place."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import filterfalse
+
+import numpy as np
+
+from boxview.files.paths import is_inside, safe_name, split_paths
+from boxview.files.tracked import TrackedFiles
+from boxview.files.workers import Helpers
+from boxview.formats.coco.categories import class_table
+from boxview.formats.coco.file import CocoFile
+from boxview.formats.coco.find import CocoLayout
+from boxview.formats.coco.image_paths import ImageFinder
+from boxview.formats.coco.load import Part, load_files
+from boxview.formats.coco.records import NO_ID, Ids, Records
+from boxview.formats.coco.scan import ARRAYS
+from boxview.formats.coco.source import ImageLinks
+from boxview.formats.discovery import roles
+from boxview.formats.discovery.split_lists import overlap
+from boxview.formats.image_table import image_order, picked
+from boxview.formats.options import Options
+from boxview.model.arrays import Ints, distinct
+from boxview.model.attributes import AttributePool
+from boxview.model.boxes import BoxTable
+from boxview.model.classes import ClassTable
+from boxview.model.errors import counted, some_of
+from boxview.model.problem import Problem, Severity
+from boxview.model.progress import Progress
+from boxview.model.splits import split_role
+
+_MOST_LOCATED = 2000  # bad records whose line is worked out
+
+
+@dataclass
+class _Images:
+    """Every image, in the order met."""
+
+    index: dict[str, int] = field(default_factory=dict)
+    splits: list[str] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    files: list[int] = field(default_factory=list)
+    records: list[int] = field(default_factory=list)
+    codes: list[int] = field(default_factory=list)
+    locked: dict[int, str] = field(default_factory=dict)
+
+    def extend(self, paths: list[str], split: str, file: int, records: Records) -> list[int]:
+        """Add a file's entries, but for those met before. Return each entry's image."""
+        start = len(self.index)
+        owners = list(range(start, start + len(paths)))
+        new = dict(zip(paths, owners, strict=True))
+        sizes, places, codes = records.image_sizes, records.image_records, records.image_ids
+        if len(new) == len(paths) and self.index.keys().isdisjoint(new.keys()):
+            self.index.update(new)
+        else:
+            owners = [self.index.setdefault(path, len(self.index)) for path in paths]
+            images, firsts = np.unique(owners, return_index=True)
+            entries = firsts[images >= start].tolist()
+            sizes = [side for entry in entries for side in sizes[2 * entry : 2 * entry + 2]]
+            places, codes = [places[e] for e in entries], [codes[e] for e in entries]
+        self.splits += [split] * len(codes)
+        self.files += [file] * len(codes)
+        self.sizes += sizes
+        self.records += places
+        self.codes += codes
+        return owners
+
+    def add(self, path: str, split: str, file: int, code: int) -> int:
+        """Add an image that has no entry in the file."""
+        if path in self.index:
+            return self.index[path]
+        self.splits.append(split)
+        self.sizes += 0, 0
+        self.files.append(file)
+        self.records.append(-1)
+        self.codes.append(code)
+        return self.index.setdefault(path, len(self.index))
+
+
+@dataclass
+class Linked:
+    """All that the files and the folders' listings say, before any image has been opened."""
+
+    files: TrackedFiles
+    parts: list[CocoFile]
+    ids: Ids
+    paths: list[str]  # in their final order, as are the next three
+    splits: list[str]
+    sizes: Ints
+    links: ImageLinks
+    locked: dict[int, str]
+    image_folders: list[str]
+    boxes: BoxTable
+    classes: ClassTable
+    pool: AttributePool
+    annotation_ids: Ints
+    highest_image_id: int
+    highest_annotation_id: int
+    problems: list[Problem]
+    notices: list[str]
+    repeatable: bool  # the same files and listings would give the same again
+
+
+def link(layout: CocoLayout, options: Options, helpers: Helpers, progress: Progress) -> Linked:
+    met, finder = _Images(), ImageFinder(layout.folders, layout.root)
+    loaded = load_files(layout, options.encoding, helpers, progress)
+    parts, ids, problems = loaded.parts, loaded.ids, list(loaded.failures)
+    for number, part in enumerate(parts):
+        problems += _bad_records(part)
+        problems += _id_problems(part, ids)
+        problems += _link_images(part, number, parts, met, finder, ids)
+    used = dict(zip(split_paths(list(met.index))[0], met.files, strict=True))
+    # The images of an unreadable file would look unlabelled, and edits to them would go astray.
+    if layout.unlisted and not loaded.failures:
+        _add_unlisted(layout, met, used)
+
+    paths = list(met.index)
+    splits = _with_folder_splits(paths, met.splits, roles.climb(layout.root))
+    order = image_order(paths, splits, options.split)
+    rows = np.array(order, dtype=np.int64)
+    links = ImageLinks(*(np.array(c, np.int64)[rows] for c in (met.files, met.records, met.codes)))
+    position = np.full(len(met.index) + 1, -1)  # the last stands for boxes that are left out
+    position[rows] = np.arange(len(order))
+    boxes, classes, annotation_ids = _boxes(parts, ids, position)
+    skipped = max(part.records.highest_skipped_id for part in parts)
+    listed_ids = (max(part.records.image_ids, default=0) for part in parts)
+    return Linked(
+        loaded.files,
+        [part.file for part in parts],
+        ids,
+        picked(paths, order),
+        picked(splits, order),
+        np.array(met.sizes, dtype=np.int32).reshape(-1, 2)[rows],
+        links,
+        {int(position[i]): why for i, why in met.locked.items() if position[i] >= 0},
+        [folder.path for folder in layout.folders if folder.path in used],
+        boxes,
+        classes,
+        loaded.pool,
+        annotation_ids,
+        max(skipped, *listed_ids, int(links.code.max(initial=0))),
+        max(skipped, *(int(part.annotations.id.max(initial=0)) for part in parts)),
+        problems,
+        [notice for part in parts for notice in _misnamed_lists(part)],
+        not loaded.failures and not finder.probed,
+    )
+
+
+def _boxes(parts: list[Part], ids: Ids, position: Ints) -> tuple[BoxTable, ClassTable, Ints]:
+    """Return the boxes, their classes and their ids. Position gives each image's final place."""
+    classes, labels = class_table(
+        [part.file for part in parts], [part.annotations.category_id for part in parts], ids
+    )
+    image = position[np.concatenate([part.image for part in parts])]
+    kept: np.ndarray | slice = slice(None) if (image >= 0).all() else image >= 0
+
+    def column(name: str) -> np.ndarray:
+        columns = [getattr(part.annotations, name) for part in parts]
+        whole: np.ndarray = columns[0] if len(columns) == 1 else np.concatenate(columns)
+        return whole[kept]
+
+    edges = column("bbox")  # turned into edges in place: at this size a copy takes a while
+    edges[:, 2:] += edges[:, :2]
+    boxes = BoxTable(
+        image[kept],
+        edges,
+        np.concatenate(labels)[kept],
+        **{name: column(name) for name in ("attributes", "score", "kind", "record")},
+    )
+    return boxes, classes, column("id")[np.argsort(image[kept], kind="stable")]
+
+
+def _misnamed_lists(part: Part) -> list[str]:
+    members = part.file.outline.members
+    others = [key for key in members if key not in (*ARRAYS, "info", "licenses", "type")]
+    return [
+        f'{os.path.basename(part.file.path)} has no "{key}". If they stand under another key '
+        f"({some_of(others)}), rename it."
+        for key in ARRAYS
+        if others and key not in members
+    ]
+
+
+def _bad_records(part: Part) -> list[Problem]:
+    problems = []
+    with part.file.opened() as opened:
+        for count, (key, index, why) in enumerate(part.records.bad):
+            line = part.file.line_of(opened.span(key, index)[0]) if count < _MOST_LOCATED else None
+            message = (
+                f'Entry {index + 1:,} of "{key}": {why} Trainers crash on it or skip it. '
+                "boxview leaves it as it is: mend it there."
+            )
+            problems.append(Problem("bad-row", "error", message, part.file.path, line))
+    return problems
+
+
+def _id_problems(part: Part, ids: Ids) -> list[Problem]:
+    problems = []
+
+    def report(severity: Severity, message: str) -> None:
+        problems.append(Problem("duplicate-id", severity, message, part.file.path))
+
+    for noun, codes, effect in (
+        ("annotation", part.annotations.id, "keep only one box for each"),
+        ("image", np.array(part.records.image_ids), "give all its boxes to the last such image"),
+        ("category", np.array([c.code for c in part.file.categories]), "use the last name"),
+    ):
+        if (codes[1:] > codes[:-1]).all():
+            continue
+        ordered = np.sort(codes[codes != NO_ID])
+        if len(repeated := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
+            listed = some_of([ids.text(code) for code in repeated.tolist()], 5)
+            report(
+                "error",
+                f"{counted(len(repeated), f'{noun} id')} used more than once ({listed}). Trainers "
+                f"silently {effect}. Exporting to COCO numbers them afresh.",
+            )
+    if (part.annotations.id == 0).any():
+        report(
+            "warning",
+            "An annotation has id 0, which COCO's evaluation counts as never found. Exporting to "
+            "COCO numbers them from 1.",
+        )
+    return problems
+
+
+def _link_images(
+    part: Part, number: int, parts: list[Part], met: _Images, finder: ImageFinder, ids: Ids
+) -> list[Problem]:
+    """Add a file's images, and note for each annotation which one it is on."""
+    file, records = part.file, part.records
+    names = records.image_names
+    if not all(names):
+        names = [n or f"image {ids.text(c)}" for n, c in zip(names, records.image_ids, strict=True)]
+    start = len(met.index)
+    owners = met.extend(finder.paths(names, file.path, file.split), file.split, number, records)
+    by_code = dict(zip(records.image_ids, owners, strict=True))
+    for owner in range(start, len(met.index)) if len(by_code) < len(owners) else ():
+        if by_code[met.codes[owner]] != owner:
+            met.locked[owner] = (
+                f"This image shares its id with another in {file.path}, so its boxes would land "
+                "on that one. Export the dataset to COCO, which numbers them afresh."
+            )
+    codes, positions = distinct(part.annotations.image_id)
+    for code in [code for code in codes.tolist() if code not in by_code]:
+        name = safe_name(f"image {ids.text(code)} of {os.path.basename(file.path)}")
+        by_code[code] = met.add(
+            os.path.join(os.path.dirname(file.path), name), file.split, number, code
+        )
+    image = np.array([by_code[code] for code in codes.tolist()], dtype=np.int64)[positions]
+    part.image = np.where(image < start, -1, image)
+    earlier = Counter(met.files[owner] for owner in owners if owner < start)
+    # COCO's test-dev is part of its test split by design.
+    others = [(parts[f].file.split, n) for f, n in earlier.items()]
+    within = split_role(file.split) == "test" and not len(image)
+    problems = [
+        overlap(count, split, file.split, file.path)
+        for split, count in others
+        if not within or split_role(split) != "test"
+    ]
+    if hidden := int((image < start).sum()):
+        message = (
+            f"{counted(hidden, 'box')} on images that an earlier file lists too: not shown and "
+            "not exported, but kept in this file. Open it by itself to see them."
+        )
+        problems.append(Problem("split-leak", "warning", message, file.path))
+    return problems
+
+
+def _add_unlisted(layout: CocoLayout, met: _Images, used: dict[str, int]) -> None:
+    top = roles.climb(layout.root)
+    tidy = bool(used) and top not in used and all(roles.climb(folder) == top for folder in used)
+    for folder in layout.folders:
+        own = is_inside(folder.path, top) and (not tidy or roles.climb(folder.path) == top)
+        if folder.path in used or own:
+            file = used.setdefault(folder.path, 0)
+            for path in filterfalse(met.index.__contains__, folder.paths("image")):
+                met.add(path, "", file, NO_ID)
+
+
+def _with_folder_splits(paths: list[str], splits: list[str], top: str) -> list[str]:
+    """Images that no file puts in a split may still lie in a split's folder."""
+    by_folder: dict[str, str] = {}
+    result = list(splits)
+    for index in [index for index, split in enumerate(splits) if not split]:
+        folder = paths[index].rpartition(os.sep)[0]
+        if folder not in by_folder:
+            by_folder[folder] = roles.split_of_folder(folder, top) or ""
+        result[index] = by_folder[folder]
+    return result
