@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boxview.analysis.matching import NONE, Matching, Verdict, overlapping, rows_in
+from boxview.analysis.matching import Matching, Verdict, overlapping, rows_in
 from boxview.analysis.metrics import by_class
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ from enum import IntEnum
 import numpy as np
 
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 
-NONE = -1
 _PAIRS_PER_STEP = 200_000
 _FEW_IMAGES = 200  # up to here, looking up each image's rows beats a pass over all rows
 _SLACK = 1e-9  # so that an overlap of exactly the threshold survives rounding

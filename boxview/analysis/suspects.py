@@ -10,16 +10,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from boxview.analysis.matching import (
-    NONE,
-    flagged,
-    leading,
-    overlapping,
-    rows_in,
-    share_inside,
-)
+from boxview.analysis.matching import flagged, leading, overlapping, rows_in, share_inside
 from boxview.analysis.reliability import Reliability, edge_offsets, learn, logistic, traits_of
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 

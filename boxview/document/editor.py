@@ -63,12 +63,15 @@ class Editor:
             yield self._open
             return
         step = self._open = Step(text, self.data.classes, self.data.classes, merge_key=merge_key)
+        count = len(self.data.boxes)
         try:
             yield step
             if self.data.classes is not step.classes_before:
                 self.check_classes(step.classes_before, self.data.classes)
         except BaseException:
             self._rewind(step)
+            # No event follows, so whatever listeners keep by row must still fit the table.
+            self.data.boxes.truncate(count)
             raise
         finally:
             self._open = None

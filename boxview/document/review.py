@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from boxview.files.paths import is_inside
 from boxview.files.state import dataset_folder
 from boxview.model.arrays import Ints
-from boxview.model.errors import BoxviewError, cause
+from boxview.model.errors import BoxviewError, WrittenByNewerVersion, cause
 from boxview.model.images import ImageTable
 
 REVIEW_VERSION = 1
@@ -112,9 +112,7 @@ class Review:
         try:
             entry: dict[str, Any] = json.loads(line or b"{}")
             if entry and entry["version"] > REVIEW_VERSION:
-                raise BoxviewError(
-                    f"{self.file} was written by a newer boxview. Upgrade boxview to use it."
-                )
+                raise WrittenByNewerVersion(self.file)
             return entry if all(isinstance(key, str) for key in entry["images"]) else {}
         except (ValueError, KeyError, TypeError):
             return {}

@@ -15,7 +15,7 @@ from boxview.files.delta import Splice
 from boxview.files.stamp import Stamp
 from boxview.files.state import dataset_folder
 from boxview.model import limits
-from boxview.model.errors import BoxviewError, cause
+from boxview.model.errors import BoxviewError, WrittenByNewerVersion, cause
 
 BACKUP_VERSION = 1
 KEPT_SAVES = 1000  # per dataset
@@ -93,5 +93,5 @@ def _read(record: Path) -> Backup:
     except (OSError, msgspec.DecodeError) as error:
         raise BoxviewError(f"Cannot read {record}: {cause(error)}. Choose a later save.") from error
     if backup.version > BACKUP_VERSION:
-        raise BoxviewError(f"{record} was written by a newer boxview. Upgrade boxview to use it.")
+        raise WrittenByNewerVersion(record)
     return backup

@@ -11,6 +11,7 @@ from contextlib import suppress
 from boxview.files.paths import is_inside, safe_parts
 from boxview.model.errors import BoxviewError, cause, some_of
 from boxview.model.progress import Progress
+from boxview.model.splits import folded
 
 Files = dict[str, Callable[[], Iterable[bytes]]]  # by path; each content is made on demand
 Link = Callable[[str, str], None]  # os.symlink or os.link
@@ -91,12 +92,14 @@ def _check(destination: str, names: list[str], overwrite: bool, protected: Itera
             )
     if not (taken := collisions(destination, names)):
         return
-    own = {form(path) for path in protected for form in (os.path.realpath, _entry)}
+    own: dict[str, list[str]] = {}  # folded, since on macOS other spellings are the same file
+    for entry in {form(path) for path in protected for form in (os.path.realpath, _entry)}:
+        own.setdefault(folded(entry), []).append(entry)
     for name in taken:
         path = os.path.join(destination, name)
         if os.path.isdir(path) and not os.path.islink(path):
             raise BoxviewError(f"{path} is a folder, where a file must go. Export elsewhere.")
-        if _entry(path) in own:
+        if any(_is_same_entry(path, entry) for entry in own.get(folded(_entry(path)), ())):
             raise BoxviewError(f"{path} belongs to the open dataset. Export to another folder.")
     if not overwrite:
         raise BoxviewError(
@@ -109,6 +112,10 @@ def _entry(path: str) -> str:
     """Replacing a link leaves what it points to alone, so only its folder is resolved."""
     folder, base = os.path.split(path)
     return os.path.join(os.path.realpath(folder), base)
+
+
+def _is_same_entry(a: str, b: str) -> bool:
+    return os.path.lexists(b) and os.path.samestat(os.lstat(a), os.lstat(b))
 
 
 def _make_folders(folder: str, made: list[str]) -> None:

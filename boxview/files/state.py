@@ -12,7 +12,7 @@ from typing import Any
 
 import platformdirs
 
-from boxview.model.errors import BoxviewError, cause
+from boxview.model.errors import BoxviewError, WrittenByNewerVersion, cause
 
 
 def state_folder() -> Path:
@@ -47,7 +47,7 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     if not isinstance(record, dict) or not isinstance(record.get("version"), int):
         return {}
     if record.pop("version") > version:
-        raise BoxviewError(f"{path} was written by a newer boxview. Upgrade boxview to use it.")
+        raise WrittenByNewerVersion(path)
     return record
 
 

@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+NONE = -1  # in a column of images, rows or class ids
+
 
 def distinct(values: Ints) -> tuple[Ints, Ints]:
     """Return the different values in order, and each value's index among them."""

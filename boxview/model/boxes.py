@@ -123,6 +123,15 @@ class BoxTable:
             self._appended.setdefault(image, []).append(row)
         return np.arange(start, end)
 
+    def truncate(self, count: int) -> None:
+        """Take back the latest appends, of which nobody has heard yet."""
+        for image in self.image[count:].tolist():
+            self._appended[image].pop()
+            if not self._appended[image]:
+                del self._appended[image]
+        for name in _COLUMNS:
+            setattr(self, name, getattr(self, name)[:count])
+
     def pad_like(self, longer: BoxTable, count: int) -> None:
         """Grow to count rows by taking a later table's additions, as dead rows."""
         for row in range(len(self), count):

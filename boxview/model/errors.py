@@ -25,6 +25,11 @@ class Cancelled(BoxviewError):
         super().__init__("Cancelled.")
 
 
+class WrittenByNewerVersion(BoxviewError):
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} was written by a newer boxview. Upgrade boxview to use it.")
+
+
 def cause(error: BaseException) -> str:
     """Word a low-level error for a message that already names the file."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -10,11 +10,10 @@ import numpy as np
 
 from boxview.analysis.checks.overlaps import near_twins
 from boxview.model import geometry
+from boxview.model.arrays import NONE as NONE
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Severity
-
-NONE = -1  # in a column of images or rows
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boxview.analysis.checks.base import NONE, Check, Findings
+from boxview.analysis.checks.base import Check, Findings
 from boxview.analysis.checks.registry import KINDS
+from boxview.model.arrays import NONE
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem, Severity
 

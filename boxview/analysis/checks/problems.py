@@ -7,12 +7,12 @@ from itertools import chain
 
 import numpy as np
 
-from boxview.analysis.checks.base import NONE, Batch, Subject
+from boxview.analysis.checks.base import Batch, Subject
 from boxview.analysis.checks.groups import ProblemGroup, checked_group, listed_groups
 from boxview.analysis.checks.registry import CHECKS, CLASS_CHECKS, KINDS
 from boxview.analysis.matching import rows_in
 from boxview.analysis.query import Matches, Selection
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import NONE, Ints, Mask
 from boxview.model.classes import ClassTable
 from boxview.model.problem import Problem, Severity
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from boxview.analysis.matching import NONE, Verdict, by_confidence, overlapping, rows_in
+from boxview.analysis.matching import Verdict, by_confidence, overlapping, rows_in
 from boxview.document.predictions.classes import with_class
 from boxview.document.predictions.predictions import Predictions
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask
 
 Way = Literal["add", "box", "class"]
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from boxview.analysis.checks import Problems
 from boxview.analysis.curves import Confusion, confusion
-from boxview.analysis.matching import NONE, Verdict
+from boxview.analysis.matching import Verdict
 from boxview.analysis.query import Filter, Mark, Marks, Matches, Selection, parse, quoted
 from boxview.analysis.query.syntax import Term
 from boxview.analysis.suspects import KINDS
 from boxview.document.editor import Change
 from boxview.document.predictions.predictions import Predictions
 from boxview.document.predictions.suspicions import SUSPECTED, Suspicions
-from boxview.model.arrays import Ints
+from boxview.model.arrays import NONE, Ints
 from boxview.model.classes import ClassTable
 
 _SOURCE = "predictions"

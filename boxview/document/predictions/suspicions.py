@@ -10,7 +10,6 @@ import numpy as np
 
 from boxview.analysis.checks import ProblemGroup
 from boxview.analysis.checks.base import Findings
-from boxview.analysis.matching import NONE
 from boxview.analysis.suspects import (
     KINDS,
     MISSING,
@@ -23,7 +22,7 @@ from boxview.document.predictions.accept import Proposal, Way
 from boxview.document.predictions.predictions import Predictions
 from boxview.files.state import dataset_folder, read_record, write_record
 from boxview.model import geometry
-from boxview.model.arrays import Mask
+from boxview.model.arrays import NONE, Mask
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem

@@ -8,10 +8,11 @@ import numpy as np
 
 from boxview.files.text import Text
 from boxview.formats.base import Capabilities, Format, Layout, Source
+from boxview.formats.coco.columns import NO_ID
 from boxview.formats.coco.file import CocoFile
 from boxview.formats.coco.find import CocoLayout, find_coco
 from boxview.formats.coco.read import coco_reading, read_coco
-from boxview.formats.coco.records import NO_ID, Ids, Records
+from boxview.formats.coco.records import Ids, Records
 from boxview.formats.coco.scan import scan
 from boxview.formats.coco.source import CocoSource, ImageLinks
 from boxview.formats.coco.write import write_coco

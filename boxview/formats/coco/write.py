@@ -14,7 +14,8 @@ import numpy as np
 from boxview.files.folder_writer import Files
 from boxview.formats import losses
 from boxview.formats.coco.categories import wanted_codes
-from boxview.formats.coco.records import NO_ID, load_record, number, truth
+from boxview.formats.coco.columns import NO_ID
+from boxview.formats.coco.records import load_record, number, truth
 from boxview.formats.coco.scan import ARRAYS
 from boxview.formats.coco.source import CocoSource
 from boxview.formats.output import ExportJob, Loss, Output

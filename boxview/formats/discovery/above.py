@@ -18,7 +18,7 @@ _MODEL_OUTPUT = re.compile(r"pred|^det(?:s|ections?)\b|result|infer", re.IGNOREC
 def places_above(place: Place) -> Iterator[Place]:
     """Yield the folders around a place, nearest first. Unrelated neighbours are not searched."""
     survey = place.survey
-    folders = roles.ancestors(place.folder, os.path.abspath(os.sep))
+    folders = roles.ancestors(place.folder)
     for path in folders[1 : len(roles.ancestors(place.folder, place.top)) + _LEVELS]:
         above = survey.folder(path)
         seen, few = [above], path == folders[1] and len(above.children) <= _MOST_NEIGHBOURS

@@ -37,7 +37,7 @@ class Place:
         return top
 
     def _near(self) -> list[str]:
-        return roles.ancestors(self.folder, os.path.abspath(os.sep))[:_NEAR_LEVELS]
+        return roles.ancestors(self.folder)[:_NEAR_LEVELS]
 
     def _role_folders_above(self) -> list[str]:
         return [folder for folder in self._near() if roles.role_of(os.path.basename(folder))]

@@ -93,8 +93,9 @@ def common_folder(paths: Iterable[str]) -> str:
         return folders[0]
 
 
-def ancestors(path: str, top: str) -> list[str]:
-    """Return path and the folders above it, as far as top."""
+def ancestors(path: str, top: str | None = None) -> list[str]:
+    """Return path and the folders above it, as far as top, or else the root of its drive."""
+    top = top or os.path.splitdrive(path)[0] + os.sep
     chain = [path]
     while chain[-1] != top and is_inside(chain[-1], top):
         chain.append(os.path.dirname(chain[-1]))

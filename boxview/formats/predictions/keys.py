@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from boxview.formats.base import Source
+from boxview.formats.coco.columns import NO_ID
 from boxview.formats.coco.file import CocoFile
-from boxview.formats.coco.records import NO_ID, load_record, number
+from boxview.formats.coco.records import load_record, number
 from boxview.formats.coco.scan import record_spans
 from boxview.formats.coco.source import CocoSource
 from boxview.model import geometry

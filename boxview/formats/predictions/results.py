@@ -17,7 +17,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from boxview.formats.coco.records import NO_ID, BadRecord, Records, bbox_of, load_record, number
+from boxview.formats.coco.columns import NO_ID
+from boxview.formats.coco.records import BadRecord, Records, bbox_of, load_record, number
 from boxview.formats.coco.records import Ids as IdCodes
 from boxview.formats.coco.scan import BadJson, Joint, Outline, Span, record_spans, scan
 from boxview.formats.predictions.file import (

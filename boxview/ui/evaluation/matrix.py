@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from boxview.analysis.matching import NONE
+from boxview.model.arrays import NONE
 from boxview.model.classes import ClassTable
 from boxview.model.errors import counted
 from boxview.ui import theme

@@ -105,7 +105,11 @@ class CrashRecovery(QObject):
 
     def _apply(self, document: Document, recovery: Recovery, replay: Replay) -> None:
         window = self._window
-        outcome = replay.apply("restore unsaved edits")
+        try:
+            outcome = replay.apply("restore unsaved edits")
+        except BoxviewError as error:
+            self._fail(error)
+            return
         # The old journal may go only once the new one holds the edits.
         self._settle(recovery, keep=self._journal is None or not self._journal.up_to_date)
         rows = document.storage.unsaved_rows()
