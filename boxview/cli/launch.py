@@ -7,12 +7,14 @@ from typing import NoReturn
 
 from boxview.cli import interrupts
 
+YOUNG_OBJECTS = 20_000  # start-up and loading make many objects, and next to no garbage
+
 
 def run() -> NoReturn:
     interrupts.stop_at_once()
     # boxview multiplies no large matrices, so numpy would start these threads for nothing.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(20_000)  # start-up and loading make many objects, and next to no garbage
+    gc.set_threshold(YOUNG_OBJECTS)
     if getattr(sys, "frozen", False):
         from boxview.files import workers
 

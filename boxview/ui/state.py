@@ -158,7 +158,8 @@ class State(QObject):
     def visible_here(self) -> Ints:
         """Return the current image's rows that are not hidden."""
         rows = NO_ROWS if self.boxes_hidden else self.rows_here()
-        return rows[~np.isin(self.data.boxes.label[rows], list(self.hidden_classes))]
+        hidden = list(self.hidden_classes)
+        return rows[~np.isin(self.data.boxes.label[rows], hidden)] if hidden else rows
 
     def selected_here(self) -> Ints:
         here: Mask = self.data.boxes.image[self.selection] == self.image

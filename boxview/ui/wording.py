@@ -30,7 +30,7 @@ _REWRITES = (
 
 
 def without_flags(message: str, *, in_panel: bool = False) -> str:
-    for pattern, words in _REWRITES:
+    for pattern, words in _REWRITES if "--" in message else ():  # they are slow to compile
         message = re.sub(pattern, words, message)
     return message.replace("in the Import panel", "on the left") if in_panel else message
 

@@ -3,6 +3,7 @@
 It prints its figures as JSON, in milliseconds unless the name says otherwise.
 """
 
+import gc
 import json
 import statistics
 import sys
@@ -15,6 +16,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QDialog
 
+from boxview.cli import launch
 from boxview.document.predictions.options import PredictionOptions
 from boxview.ui import app
 from boxview.ui.features import FEATURES
@@ -204,6 +206,7 @@ def huge(driver, path):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(launch.YOUNG_OBJECTS)
     running = Driver()
     print(json.dumps(globals()[sys.argv[1]](running, *sys.argv[2:])))
     running.window.shut_down()

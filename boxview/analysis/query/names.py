@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from boxview.files.paths import split_paths
 from boxview.model.arrays import Mask
 
 _ANSWERS_KEPT = 16
@@ -29,7 +30,7 @@ class ImageNames:
 
     @cached_property
     def _names(self) -> list[str]:
-        return [path.rpartition(os.sep)[2].casefold() for path in self._paths]
+        return list(map(str.casefold, split_paths(self._paths)[1]))
 
     @cached_property
     def _whole_paths(self) -> list[str]:

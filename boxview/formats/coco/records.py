@@ -278,8 +278,9 @@ def shape_of(fields: dict[str, Any]) -> Shape:
         if not isinstance(values, list) or not values:
             return None
         flat = chain.from_iterable(values) if all(isinstance(v, list) for v in values) else values
-        array = np.array([number(value) for value in flat], dtype=np.float64)
-        usable = len(array) and not len(array) % width and not np.isnan(array).any()
+        numbers = [value if type(value) is float else number(value) for value in flat]
+        array = np.array(numbers, dtype=np.float64)
+        usable = len(array) and not len(array) % width and np.abs(array).max() <= limits.COORDINATE
         return array.reshape(-1, width) if usable else None
 
     written = fields.get("segmentation")

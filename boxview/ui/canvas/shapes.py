@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter, QPen, QPolygonF
 
+from boxview.document.editor import Change
 from boxview.model.errors import BoxviewError
 from boxview.model.shape import Shape
 from boxview.ui.canvas.viewport import Viewport
@@ -22,11 +23,13 @@ class ShapeLayer:
         self.shown = True
         self._state, self._warn = state, warn
         self._shapes: dict[int, Shape | None] = {}  # of the current image's rows, as far as read
-        state.image_changed.connect(self._forget)
+        state.image_changed.connect(lambda: self._shapes.clear())
         state.edited.connect(self._forget)
 
     def paint(self, painter: QPainter, view: Viewport) -> None:
         state, boxes = self._state, self._state.data.boxes
+        if not boxes.kind[state.rows_here()].any():
+            return
         rows = np.union1d(state.visible_here(), state.selected_here())
         rows = rows[(boxes.kind[rows] > 0) & view.in_sight(boxes.edges[rows])]
         if not self.shown or len(rows) > _MOST_SHAPES:
@@ -53,8 +56,12 @@ class ShapeLayer:
                 for x, y in view.to_screen(shape.keypoints[shape.keypoints[:, 2] > 0, :2]).tolist():
                     painter.drawEllipse(QPointF(x, y), 3, 3)
 
-    def _forget(self) -> None:
-        self._shapes.clear()
+    def _forget(self, change: Change) -> None:
+        if change.cause == "edit" and len(change.rows) < _MOST_SHAPES:
+            for row in change.rows.tolist():
+                self._shapes.pop(row, None)
+        else:
+            self._shapes.clear()
 
     def _read(self, rows: list[int]) -> None:
         state = self._state
