@@ -42,8 +42,8 @@ DARK = Theme(
 )  # fmt: skip
 LIGHT = Theme(
     panel="#f7f8fa", backdrop="#dfe2e7", field="#ffffff", button="#e8eaef", hover="#d9dce4",
-    border="#d0d4dc", text="#1c1f26", muted="#626977", disabled="#a5aab5", accent="#2f68e6",
-    link="#1f56cf", selected="#d3e0fd", good="#188a4a", warning="#b87400", error="#d1332e",
+    border="#d0d4dc", text="#1c1f26", muted="#5b6270", disabled="#a5aab5", accent="#2f68e6",
+    link="#1f56cf", selected="#d3e0fd", good="#157f43", warning="#a66300", error="#d1332e",
 )  # fmt: skip
 
 _applied: Theme | None = None

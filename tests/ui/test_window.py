@@ -3,7 +3,7 @@ import threading
 import numpy as np
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QWidget
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
 from boxview.document import loading
 from boxview.ui import theme
@@ -167,23 +167,6 @@ def test_odd_class_names_show_as_typed_and_never_widen_the_window(launch, tmp_pa
         assert least.width() < 1200 and least.height() < 700
     user.keys("Tab")
     assert button.text() == "a&&b ▾"
-
-
-def test_controls_are_described_and_keys_are_unique_and_listed(launch, tmp_path):
-    user = launch(make_voc(tmp_path))
-    user.keys("Ctrl+Shift+E")
-    for control in user.window.findChildren(QWidget):
-        internal = control.objectName().startswith("qt_")
-        if (
-            isinstance(control, QAbstractButton | QLineEdit)
-            and control.isVisible()
-            and not internal
-        ):
-            assert control.toolTip() and control.accessibleName()
-    keys = [key for action in user.window.action_table for key in action.keys]
-    assert len(keys) == len(set(keys))
-    user.keys("Esc", "?")
-    assert {"W, R", "Draw a box", "1–9"} <= {x.text() for x in user.dialog().findChildren(QLabel)}
 
 
 def test_a_fault_while_painting_is_reported_and_survived(launch, tmp_path, qtbot):

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QPushButton, QToolButton, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QFileDialog,
+    QPushButton,
+    QSplitter,
+    QToolButton,
+    QTreeView,
+    QWidget,
+)
 
 from boxview.ui.icons import icon
 from boxview.ui.widgets.controls import button, column, label, row
@@ -119,5 +127,10 @@ def choose_path(
     for name, glyph in _FILE_DIALOG_ICONS.items():
         if (control := dialog.findChild(QToolButton, name)) is not None:
             control.setIcon(icon(glyph))
+    if (parts := dialog.findChild(QSplitter)) is not None:
+        parts.setSizes([150, 670])
+    if (files := dialog.findChild(QTreeView)) is not None:
+        for place, width in enumerate((290, 80, 110, 130)):  # Qt's own cut sizes and dates short
+            files.setColumnWidth(place, width)
     dialog.accepted.connect(lambda: then(dialog.selectedFiles()[0]))
     dialog.open()

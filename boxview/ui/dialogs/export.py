@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
 from boxview.document.document import Document
 from boxview.document.transfer.export import ExportPlan, plan_export
@@ -16,12 +16,13 @@ from boxview.formats.options import Options
 from boxview.formats.output import Loss
 from boxview.model.errors import BoxviewError, Cancelled, cause, counted, some_of
 from boxview.model.progress import Progress
-from boxview.ui.dialogs.ask import MARGINS, Answer, Dialog, ask, choose_path
+from boxview.ui.dialogs.ask import MARGINS, Answer, Dialog, ask
 from boxview.ui.dialogs.export_form import ExportForm
 from boxview.ui.dialogs.export_report import ExportReport, Forecast
+from boxview.ui.dialogs.path_field import FOLDER, PathField
 from boxview.ui.state import State
 from boxview.ui.tasks import Task, Tasks
-from boxview.ui.widgets.controls import button, column, described, label, row
+from boxview.ui.widgets.controls import button, column, label, row
 from boxview.ui.widgets.task_meter import TaskMeter
 from boxview.ui.wording import without_flags
 
@@ -53,9 +54,9 @@ class ExportDialog(Dialog):
         self.form = ExportForm(self._data.images, filtered, format_name)
         self.form.setFixedWidth(440)
         self.report = ExportReport()
-        self.destination = described(QLineEdit(), "Destination", "The folder to write into")
+        self._place = PathField("Destination", "The folder to write into", (FOLDER,), self._near)
+        self.destination = self._place.line
         self._suggested = ""
-        self._browse = button("Browse…", self._choose_folder, "Choose the folder")
         self.failure = label(look="error", wrap=True)
         self._meter = TaskMeter()
         self.export_button = button("Export", self._check, "Write the dataset (Enter)", "primary")
@@ -64,7 +65,7 @@ class ExportDialog(Dialog):
         middle.addWidget(self.report, 1)
         layout = column(label("Export", "title"), margins=MARGINS, gap=12)
         layout.addLayout(middle, 1)
-        layout.addLayout(row(label("Folder"), self.destination, self._browse, gap=10))
+        layout.addLayout(row(label("Destination"), self._place, gap=12))
         layout.addWidget(self.failure)
         unsaved = label("Unsaved edits are included." * document.modified, "muted")
         layout.addLayout(row(unsaved, None, self._meter, self.cancel_button(), self.export_button))
@@ -105,7 +106,7 @@ class ExportDialog(Dialog):
         ready = self._forecast is not None and bool(self.destination.text().strip())
         self.export_button.setEnabled(idle and ready)
         self.failure.hide()
-        for widget in (self.form, self.destination, self._browse):
+        for widget in (self.form, self._place):
             widget.setEnabled(idle)
         self._meter.watch(self._writing)
 
@@ -136,9 +137,8 @@ class ExportDialog(Dialog):
         self.report.setEnabled(True)
         self.report.show_message(without_flags(str(error)), "error")
 
-    def _choose_folder(self) -> None:
-        start, mode = os.path.dirname(self.destination.text()), QFileDialog.FileMode.Directory
-        choose_path(self, "Export into", start, mode, self.destination.setText)
+    def _near(self) -> str:
+        return os.path.dirname(self.destination.text())
 
     def _check(self) -> None:
         if self._forecast is None:

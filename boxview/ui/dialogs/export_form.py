@@ -19,10 +19,9 @@ from boxview.formats.output import ExportOptions
 from boxview.formats.registry import FORMATS
 from boxview.model.errors import BoxviewError
 from boxview.model.images import ImageTable
-from boxview.model.notation import NOTATIONS
 from boxview.ui.text import caption
 from boxview.ui.widgets.controls import column, combo, described, fill_combo
-from boxview.ui.widgets.forms import form_layout
+from boxview.ui.widgets.forms import NOTATION_CHOICES, form_layout
 
 _MEDIA = (("copy", "Copy them"), ("link", "Link to the originals"), ("none", "Leave them out"))
 _SPLITS_WITHOUT_SCROLLING = 4
@@ -34,7 +33,7 @@ class ExportForm(QWidget):
     def __init__(self, images: ImageTable, filtered: bool, format_name: str) -> None:
         super().__init__()
         formats = [(name, each.title) for name, each in FORMATS.items()]
-        notations = [(key, f"{n.title}: {' '.join(n.fields)}") for key, n in NOTATIONS.items()]
+        notations = NOTATION_CHOICES.items()
         self.format = combo("Format", "The format to write", formats)
         self.folders = combo("Layout", "How the folders are arranged")
         self.notation = combo("Notation", "How a row writes a box", [("", "The usual"), *notations])

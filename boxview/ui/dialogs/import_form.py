@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from boxview.document.transfer.trial import Trial
 from boxview.files.paths import is_inside
 from boxview.formats.options import Options
 from boxview.formats.registry import FORMATS
 from boxview.model.errors import BoxviewError, some_of
-from boxview.model.notation import NOTATIONS
-from boxview.ui.dialogs.ask import choose_path
-from boxview.ui.widgets.controls import combo, described, icon_button, row
-from boxview.ui.widgets.forms import form_layout
+from boxview.ui.dialogs.path_field import FILE, FOLDER, PathField
+from boxview.ui.widgets.controls import combo
+from boxview.ui.widgets.forms import AUTOMATIC, NOTATION_CHOICES, form_layout
 
-_FOLDER, _FILE = QFileDialog.FileMode.Directory, QFileDialog.FileMode.ExistingFile
-_AUTOMATIC = "Automatic"
 _CHOICES = {
     "format": {name: each.title for name, each in FORMATS.items()},
-    "notation": {
-        key: f"{key}: {' '.join(each.fields)}, {'0–1' if each.normalized else 'pixels'}"
-        for key, each in NOTATIONS.items()
-    },
+    "notation": NOTATION_CHOICES,
     "voc_origin": {"1": "From 1 (the devkit)", "0": "From 0", "shifted": "All shifted by 1"},
     "exif": {"upright": "Turned upright", "stored": "As their pixels are stored"},
     "encoding": {
@@ -53,28 +46,8 @@ _ROWS = {
     "exif": ("Rotated photos", "Which pixels of a photo with EXIF rotation the boxes belong to"),
     "encoding": ("Encoding", "The code page of files that are not Unicode"),
 }
-_BROWSED = {"labels": (_FOLDER, _FILE), "images": (_FOLDER,), "names": (_FILE,)}
+_BROWSED = {"labels": (FOLDER, FILE), "images": (FOLDER,), "names": (FILE,)}
 _OF_ONE_FORMAT = {name for each in FORMATS.values() for name in each.capabilities.reads}
-
-
-class PathField(QWidget):
-    """A line to type a path into, and buttons to browse for one."""
-
-    def __init__(
-        self, name: str, tip: str, modes: Sequence[QFileDialog.FileMode], start: Callable[[], str]
-    ) -> None:
-        super().__init__()
-        self.line = described(QLineEdit(), name, tip)
-        self.setFocusProxy(self.line)
-        layout = row(self.line, gap=3)
-        for mode in modes:
-            kind, glyph = ("folder", "folder-open") if mode == _FOLDER else ("file", "file")
-            title = f"{name}: choose a {kind}"
-            layout.addWidget(icon_button(glyph, title, partial(self._browse, title, mode, start)))
-        self.setLayout(layout)
-
-    def _browse(self, title: str, mode: QFileDialog.FileMode, start: Callable[[], str]) -> None:
-        choose_path(self.window(), title, start(), mode, self.line.setText)
 
 
 class ImportForm(QWidget):
@@ -91,7 +64,7 @@ class ImportForm(QWidget):
         self.rows: dict[str, QWidget] = {}
         for name, (title, tip) in _ROWS.items():
             if name in _CHOICES:
-                made = combo(title, tip, [("", _AUTOMATIC), *_CHOICES[name].items()])
+                made = combo(title, tip, [("", AUTOMATIC), *_CHOICES[name].items()])
                 made.currentIndexChanged.connect(self.changed)
                 self.rows[name] = self._combos[name] = made
             else:
@@ -153,9 +126,9 @@ class ImportForm(QWidget):
     def show_found(self, trial: Trial | None) -> None:
         if trial is None:
             for choice in self._combos.values():
-                choice.setItemText(0, _AUTOMATIC)
+                choice.setItemText(0, AUTOMATIC)
             for line in self._lines.values():
-                line.setPlaceholderText(_AUTOMATIC)
+                line.setPlaceholderText(AUTOMATIC)
             return
         source, data = trial.document.source, trial.document.data
         layout, settled = source.layout, source.reading.settled
@@ -165,7 +138,7 @@ class ImportForm(QWidget):
                 found = source.reading.notation.key
             title = _CHOICES[name].get(found or "", found)
             known = title and not choice.currentData()
-            choice.setItemText(0, f"{_AUTOMATIC} · {title}" if known else _AUTOMATIC)
+            choice.setItemText(0, f"{AUTOMATIC} · {title}" if known else AUTOMATIC)
         counts = np.bincount(data.images.split, minlength=len(data.images.split_names)).tolist()
         splits = [f"{n} {c:,}" for n, c in zip(data.images.split_names, counts, strict=True) if n]
         places = {

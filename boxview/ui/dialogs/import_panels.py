@@ -18,8 +18,8 @@ from boxview.model.dataset import Dataset
 from boxview.model.errors import counted, some_of
 from boxview.model.progress import Progress
 from boxview.ui.dialogs.import_base import Finding, ImportBase
-from boxview.ui.dialogs.import_form import PathField
 from boxview.ui.dialogs.import_preview import Outline, outlines_of
+from boxview.ui.dialogs.path_field import PathField
 from boxview.ui.tasks import Tasks
 from boxview.ui.widgets.controls import ElidedLabel, button, combo
 from boxview.ui.wording import options_named

@@ -137,7 +137,8 @@ class ImportPreview(QWidget):
             painter.drawRect(box)
             text = shortened(outline.name, 20)
             width = painter.fontMetrics().horizontalAdvance(text) + 8
-            tag = QRectF(box.left() - 1, max(box.top() - 15, room.top()), width, 15)
+            left = max(min(box.left() - 1, room.right() - width), room.left())
+            tag = QRectF(left, max(box.top() - 15, room.top()), width, 15)
             free = not any(tag.intersects(other) for other, _, _ in tags)
             if free and not outline.faint and len(tags) < _MOST_TAGS:
                 tags.append((tag, text, colour))

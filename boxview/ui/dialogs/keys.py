@@ -12,14 +12,14 @@ from boxview.ui.dialogs.ask import MARGINS, Dialog
 from boxview.ui.widgets.controls import column, label, row
 
 _MOUSE = (
-    ("Click", "Select; again for the box beneath"),
+    ("Click", "Select, or the box beneath"),
     ("Shift+click", "Add to the selection"),
-    ("Drag", "Move, resize, or select an area"),
-    ("Shift+drag", "Select an area, also over boxes"),
+    ("Drag", "Move, resize or select"),
+    ("Shift+drag", "Select an area"),
     ("Wheel", "Zoom at the pointer"),
-    ("Right or middle drag", "Pan; Ctrl+drag too"),
+    ("Ctrl+drag", "Pan; right or middle drag too"),
 )
-_COLUMNS = (("Edit", "Mouse"), ("View", "Go", "Help"), ("File", "Dataset", "Predictions"))
+_COLUMNS = (("Edit", "Help"), ("View", "Go"), ("File", "Dataset"), ("Predictions", "Mouse"))
 
 
 def key_sections(actions: Iterable[Action]) -> dict[str, list[tuple[str, str]]]:
@@ -38,11 +38,11 @@ class KeysDialog(Dialog):
     def __init__(self, parent: QWidget, actions: Iterable[Action]) -> None:
         super().__init__(parent, "Keys")
         sections = key_sections(actions)
-        columns = row(gap=30)
+        columns = row(gap=22)
         for titles in _COLUMNS:
             grid = QGridLayout()
-            grid.setHorizontalSpacing(14)
-            grid.setVerticalSpacing(5)
+            grid.setHorizontalSpacing(10)
+            grid.setVerticalSpacing(4)
             for title in filter(sections.__contains__, titles):
                 heading = label(title, "heading")
                 heading.setContentsMargins(0, 10, 0, 0)
@@ -55,9 +55,10 @@ class KeysDialog(Dialog):
         content = QWidget()
         content.setLayout(columns)
         scroll = QScrollArea()
+        scroll.setAccessibleName("Keys")
         scroll.setWidgetResizable(True)
         scroll.setWidget(content)
         buttons = row(None, self.cancel_button("Close"))
         self.setLayout(column(label("Keys", "title"), scroll, buttons, margins=MARGINS))
         wanted = content.sizeHint()
-        self.resize(min(wanted.width() + 60, 1300), min(wanted.height() + 110, 690))
+        self.resize(min(wanted.width() + 44, 1350), min(wanted.height() + 110, 690))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QShowEvent
@@ -10,6 +12,7 @@ from PySide6.QtWidgets import QSplitter, QWidget
 from boxview.document.saving.changes import box_change, class_change, revert_all, revert_class
 from boxview.model.errors import counted
 from boxview.ui.actions import Action
+from boxview.ui.features.grids import view_action
 from boxview.ui.panels.change_detail import ChangeDetail
 from boxview.ui.state import IMAGE_VIEW, NO_ROWS
 from boxview.ui.widgets.controls import Panel, button, column, row
@@ -33,18 +36,12 @@ class Changes(QObject):
         super().__init__(window)
         view = _View(window)
         hint = f"Enter shows the box · {_REVERT_KEY} reverts it · Ctrl+S saves"
-        window.add_view(CHANGES_VIEW, view, "See what will be saved (Ctrl+Shift+D)", hint)
+        window.add_view(CHANGES_VIEW, view, "See what will be saved (Ctrl+6)", hint)
         window.action_table.add(
-            Action(
-                "changes",
-                "Unsaved changes",
-                lambda: window.state.show_view(CHANGES_VIEW),
-                "File",
-                20,
-                keys=("Ctrl+Shift+D",),
-                icon="git-diff",
-                tip="See what will be saved",
-                enabled=lambda: window.state.document is not None,
+            replace(
+                view_action(window, CHANGES_VIEW, "Ctrl+6"),
+                keys=("Ctrl+6", "Ctrl+Shift+D"),
+                tip="See the unsaved changes",
             ),
             Action(
                 "revert_change",

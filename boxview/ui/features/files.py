@@ -17,6 +17,14 @@ from boxview.ui.text import caption
 from boxview.ui.widgets.controls import set_look
 from boxview.ui.window import MainWindow
 
+_MOST_IN_WORDS = 99
+
+
+def _save_text(count: int) -> str:
+    if count > _MOST_IN_WORDS:
+        return f"Save {count:,}"
+    return f"Save {counted(count, 'change')}" if count else "Nothing to save"
+
 
 class Files(QObject):
     def __init__(self, window: MainWindow) -> None:
@@ -69,6 +77,7 @@ class Files(QObject):
         table.add_submenu("File", 0, self._recent)
         window.toolbar.add_button("file", table["open_folder"], "Open")
         self._save_button = window.toolbar.add_button("file", table["save"], "Save", telling=True)
+        self._save_button.keep_room_for(_save_text(_MOST_IN_WORDS))
         state.document_changed.connect(self._count_changes)
         state.edited.connect(self._count_changes)
         opener.opened.connect(self._mention_demo)
@@ -77,7 +86,7 @@ class Files(QObject):
     def _count_changes(self) -> None:
         document = self._window.state.document
         count = document.storage.change_count if document else 0
-        self._save_button.setText(f"Save {counted(count, 'change')}" if count else "Save")
+        self._save_button.setText(_save_text(count))
         self._save_button.setIcon(icon("floppy-disk", "#ffffff" if count else "text"))
         set_look(self._save_button, "primary" if count else "")
 

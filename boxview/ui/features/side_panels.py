@@ -7,6 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QSizePolicy
 
 from boxview.ui.actions import Action
+from boxview.ui.features.grids import CROPS, GALLERY
 from boxview.ui.panels.boxes import BoxPanel
 from boxview.ui.panels.classes import ClassPanel
 from boxview.ui.panels.coordinates import CoordinatePanel
@@ -31,7 +32,14 @@ class SidePanels(QObject):
         )
         for panel in (coordinates, boxes, self.classes):
             workspace.right.addWidget(panel)
-        state.view_changed.connect(lambda: boxes.setVisible(state.view == IMAGE_VIEW))
+
+        def suit_view() -> None:
+            """Plots and diffs need the width, and thumbnails have no box to type into."""
+            boxes.setVisible(state.view == IMAGE_VIEW)
+            coordinates.setVisible(state.view in (IMAGE_VIEW, CROPS))
+            workspace.right.setVisible(state.view in (IMAGE_VIEW, GALLERY, CROPS))
+
+        state.view_changed.connect(suit_view)
         table.add(
             Action(
                 "show_only_class",

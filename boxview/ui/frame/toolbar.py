@@ -16,16 +16,24 @@ Area = Literal["file", "history", "tools", "middle", "end"]
 
 _BY_TAB = Qt.FocusPolicy.TabFocus
 _WORD_PADDING = 8
-_SPARE = 40  # pixels that the middle keeps above its least, at the cost of the buttons' words
+_MIDDLE = 280  # pixels that the middle keeps, at the cost of the buttons' words
 _ICON_ONLY, _WITH_TEXT = (
     Qt.ToolButtonStyle.ToolButtonIconOnly,
     Qt.ToolButtonStyle.ToolButtonTextBesideIcon,
 )
 
 
-class _Button(QToolButton):
+class ToolbarButton(QToolButton):
     def setText(self, text: str) -> None:
         super().setText(f" {text}")  # Qt leaves no gap after the icon
+
+    def keep_room_for(self, text: str) -> None:
+        """Stay as wide as this text needs, so that the neighbours stand still as ours changes."""
+        shown = self.text()
+        self.setText(text)
+        self.ensurePolished()
+        self.setMinimumWidth(self.sizeHint().width())
+        super().setText(shown)
 
 
 class Toolbar(QFrame):
@@ -58,12 +66,12 @@ class Toolbar(QFrame):
 
     def add_button(
         self, area: Area, action: QAction, text: str = "", *, telling: bool = False
-    ) -> QToolButton:
+    ) -> ToolbarButton:
         """Add a button that runs an action. Without text it shows the icon alone.
 
         So it does in a narrow window, unless its text is telling, as a count is.
         """
-        made = _Button()
+        made = ToolbarButton()
         made.setAccessibleName(text or action.text().rstrip("…"))
         made.setIconSize(QSize(16, 16))
         made.setIcon(action.icon())
@@ -100,18 +108,23 @@ class Toolbar(QFrame):
 
     def minimumSizeHint(self) -> QSize:
         least = super().minimumSizeHint()
-        words = (
-            self._room_for(each) for each in self._worded if each.toolButtonStyle() == _WITH_TEXT
-        )
-        return QSize(least.width() - sum(words), least.height())
+        worded = (each for each in self._worded if each.toolButtonStyle() == _WITH_TEXT)
+        words = sum(self._room_for(each) for each in worded if each.isVisibleTo(self))
+        return QSize(least.width() - words, least.height())
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
-            room = self.width() - self.minimumSizeHint().width() - _SPARE
-            fits = room >= sum(map(self._room_for, self._worded))
-            for each in self._worded:
-                each.setToolButtonStyle(_WITH_TEXT if fits else _ICON_ONLY)
+        # Not when the tools come or go, so that the buttons stand still from view to view.
+        relaid = event.type() == QEvent.Type.LayoutRequest and not self._tools.isHidden()
+        if relaid or event.type() == QEvent.Type.Resize:
+            self._fit_words()
         return super().event(event)
+
+    def _fit_words(self) -> None:
+        least = self.minimumSizeHint().width() - self._areas["middle"].minimumSize().width()
+        room = self.width() - least - _MIDDLE
+        for each in reversed(self._worded):
+            room -= self._room_for(each)
+            each.setToolButtonStyle(_WITH_TEXT if room >= 0 else _ICON_ONLY)
 
     def _room_for(self, button: QToolButton) -> int:
         """Return what a button's words add to its width."""

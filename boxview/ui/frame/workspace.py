@@ -40,6 +40,11 @@ class Workspace(QSplitter):
 
     def store(self, settings: Settings) -> None:
         if self.isVisible():  # or the sizes were never laid out
+            for part in (self.right, *map(self.right.widget, range(self.right.count()))):
+                assert part is not None
+                part.show()  # what this view hides would count as 0 wide
+            self.refresh()
+            self.right.refresh()
             settings.set("panel_sizes", {n: each.sizes() for n, each in self._splitters().items()})
 
     def _splitters(self) -> dict[str, QSplitter]:

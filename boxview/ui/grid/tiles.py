@@ -136,6 +136,6 @@ def paint_badge(painter: QPainter, rect: QRect, text: str, colour: QColor) -> No
     text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, rect.width() - 10)
     top = rect.bottom() - _BADGE_HEIGHT + 1
     badge = QRect(rect.left(), top, metrics.horizontalAdvance(text) + 10, _BADGE_HEIGHT)
-    painter.fillRect(badge, QColor(15, 16, 18, 200))
+    painter.fillRect(badge, QColor(15, 16, 18, 230))
     painter.setPen(colour)
     painter.drawText(badge, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)

@@ -6,7 +6,7 @@ import os
 from functools import partial
 
 import numpy as np
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from boxview.document.document import Document
 from boxview.document.predictions.export import PredictionExport, plan_prediction_export
@@ -16,7 +16,8 @@ from boxview.formats.registry import FORMATS
 from boxview.model.arrays import Mask
 from boxview.model.errors import BoxviewError, Cancelled, counted, some_of
 from boxview.model.progress import Progress
-from boxview.ui.dialogs.ask import MARGINS, Answer, Dialog, ask, choose_path
+from boxview.ui.dialogs.ask import MARGINS, Answer, Dialog, ask
+from boxview.ui.dialogs.path_field import FOLDER, PathField
 from boxview.ui.tasks import Task
 from boxview.ui.widgets.controls import button, column, combo, described, label, row, set_look
 from boxview.ui.widgets.forms import form_layout
@@ -46,11 +47,12 @@ class PredictionExportDialog(Dialog):
         covered = np.unique(images.split[predictions.placement.covered if predictions else ...])
         if len(covered) == 1:
             self._split.setCurrentIndex(max(self._split.findData(str(covered[0])), 0))
-        self._path = described(QLineEdit(), "Destination", "The file or folder to write")
-        browse = button("Folder…", self._browse, "Choose the folder to write into")
-        place, form = QWidget(), QWidget()
-        place.setLayout(row(self._path, browse))
-        form_layout(form, (("Format", self._format), ("Images", self._split), ("To", place)))
+        place = PathField("Destination", "The file or folder to write", (FOLDER,), self._folder)
+        place.take = self._suggest
+        self._path, form = place.line, QWidget()
+        form_layout(
+            form, (("Format", self._format), ("Images", self._split), ("Destination", place))
+        )
         text = f"Only scores of {predictions.threshold if predictions else 0:g} or more"
         self._sure = described(QCheckBox(text), "Only above the threshold", f"{text}; AP wants all")
         tip = "Write only the boxes that the filter matches"
@@ -64,7 +66,7 @@ class PredictionExportDialog(Dialog):
         self._sure.setVisible(bool(predictions and predictions.placement.scored))
         self._filtered.setVisible(window.inspector.matches is not None)
         self.setMinimumWidth(600)
-        self._format.activated.connect(lambda: self._suggest(os.path.dirname(self._path.text())))
+        self._format.activated.connect(lambda: self._suggest(self._folder()))
         self._split.activated.connect(self._count)
         for box in (self._sure, self._filtered):
             box.toggled.connect(self._count)
@@ -84,9 +86,8 @@ class PredictionExportDialog(Dialog):
         self._path.setText(os.path.join(folder, self._target.file_name or "predictions"))
         self._count()
 
-    def _browse(self) -> None:
-        start, mode = os.path.dirname(self._path.text()), QFileDialog.FileMode.Directory
-        choose_path(self, "Export into", start, mode, self._suggest)
+    def _folder(self) -> str:
+        return os.path.dirname(self._path.text())
 
     def _chosen(self) -> tuple[Mask, Mask]:
         """Return the images and rows to write."""

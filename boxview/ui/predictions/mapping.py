@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QPoint, QTimer
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QTextEdit, QWidget
+from PySide6.QtWidgets import QTextEdit, QWidget
 
 from boxview.document.document import Document
 from boxview.document.predictions.options import NUMBERINGS, PredictionOptions
@@ -20,13 +20,13 @@ from boxview.document.predictions.predictions import Predictions, load_predictio
 from boxview.files.paths import shown
 from boxview.formats.predictions.read import KINDS_READ
 from boxview.model.errors import BoxviewError, counted
-from boxview.model.notation import NOTATIONS
 from boxview.ui import theme
-from boxview.ui.dialogs.ask import MARGINS, Dialog, choose_path
+from boxview.ui.dialogs.ask import MARGINS, Dialog
 from boxview.ui.dialogs.class_picker import ClassPicker
+from boxview.ui.dialogs.path_field import FILE, FOLDER, PathField
 from boxview.ui.tasks import Task
-from boxview.ui.widgets.controls import button, column, combo, described, fill_combo, label, row
-from boxview.ui.widgets.forms import form_layout, read_only
+from boxview.ui.widgets.controls import button, column, combo, fill_combo, label, row
+from boxview.ui.widgets.forms import AUTOMATIC, NOTATION_CHOICES, form_layout, read_only
 from boxview.ui.widgets.rows import Mark, Row, RowList
 from boxview.ui.widgets.task_meter import TaskMeter
 from boxview.ui.window import MainWindow
@@ -34,7 +34,7 @@ from boxview.ui.wording import without_flags
 
 _RETRY_MS = 150
 _MOST_PROBLEMS = 200
-_FILE, _FOLDER = QFileDialog.FileMode.ExistingFile, QFileDialog.FileMode.Directory
+_NO_CLASSES = "The model's classes appear here, each with the class that it stands for."
 
 
 class MappingDialog(Dialog):
@@ -57,7 +57,7 @@ class MappingDialog(Dialog):
         window.state.document_changed.connect(self.reject)
 
         self._summary = label(look="strong", wrap=True)
-        self.classes = RowList("Predicted classes", self._describe)
+        self.classes = RowList("Predicted classes", self._describe, _NO_CLASSES)
         self.classes.setProperty("look", "framed")
         self.classes.linked.connect(self._follow_link)
         self.classes.opened.connect(lambda line: self._follow_link(line, 0))
@@ -90,34 +90,25 @@ class MappingDialog(Dialog):
 
     def _make_form(self, path: str) -> QWidget:
         options, form = self._options, QWidget()
-        self._path = described(QLineEdit(path), "Predictions", f"The path of {KINDS_READ}")
-        self._path.setPlaceholderText("A JSON or CSV file, a folder of text files, or other labels")
+
+        def near() -> str:
+            return os.path.dirname(self._path.text() or self._document.source.layout.root)
+
+        source = PathField("Predictions", f"The path of {KINDS_READ}", (FOLDER, FILE), near)
         tip = "A YAML or text file that lists the model's classes in the order of their numbers"
-        self._names = described(QLineEdit(options.names or ""), "Model's class names", tip)
+        names = PathField("Model's class names", tip, (FILE,), near)
+        self._path, self._names = source.line, names.line
+        self._path.setText(path)
+        self._path.setPlaceholderText("A JSON or CSV file, a folder of text files, or other labels")
+        self._names.setText(options.names or "")
         self._names.setPlaceholderText("Only if the model numbers its classes in another order")
-        notations = [(n.key, f"{n.title}: {' '.join(n.fields)}") for n in NOTATIONS.values()]
-        self._notation = combo("Notation", "How a box is written", [("", "Detect"), *notations])
+        notations = [("", AUTOMATIC), *NOTATION_CHOICES.items()]
+        self._notation = combo("Notation", "How a box is written", notations)
         self._notation.setCurrentIndex(max(self._notation.findData(options.notation), 0))
         self._numbering = combo("Class numbers", "What the predictions' class numbers stand for")
-
-        def browser(text: str, tip: str, field: QLineEdit, mode: QFileDialog.FileMode) -> QWidget:
-            def browse() -> None:
-                start = os.path.dirname(field.text() or self._document.source.layout.root)
-                choose_path(self, tip, start, mode, field.setText)
-
-            return button(text, browse, tip)
-
-        def line(*widgets: QWidget) -> QWidget:
-            made = QWidget()
-            made.setLayout(row(*widgets))
-            return made
-
-        file = browser("File…", "Choose a file of predictions", self._path, _FILE)
-        folder = browser("Folder…", "Choose a folder of predictions", self._path, _FOLDER)
-        names = browser("List…", "Choose the model's list of classes", self._names, _FILE)
         rows = (
-            ("Predictions", line(self._path, file, folder)),
-            ("Model's class names", line(self._names, names)),
+            ("Predictions", source),
+            ("Model's class names", names),
             ("Notation", self._notation),
             ("Class numbers", self._numbering),
         )

@@ -7,9 +7,18 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QFormLayout, QPlainTextEdit, QTextEdit, QWidget
 
-from boxview.ui.widgets.controls import described
+from boxview.model.notation import NOTATIONS
+from boxview.ui.widgets.controls import described, label
 
 TextBox = TypeVar("TextBox", QPlainTextEdit, QTextEdit)
+
+AUTOMATIC = "Automatic"
+NOTATION_CHOICES = {
+    key: f"{each.title}: {' '.join(each.fields)}" + ", pixels" * (not each.normalized)
+    for key, each in NOTATIONS.items()
+}
+
+_TALLEST_FIELD = 34
 
 
 def form_layout(owner: QWidget, rows: Iterable[tuple[str, QWidget]]) -> QFormLayout:
@@ -19,7 +28,13 @@ def form_layout(owner: QWidget, rows: Iterable[tuple[str, QWidget]]) -> QFormLay
     form.setHorizontalSpacing(12)
     form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     for title, widget in rows:
-        form.addRow(title, widget)
+        name = label(title)
+        name.setBuddy(widget)
+        # Level with the field's text, or with the first line of a taller widget.
+        widget.ensurePolished()
+        if (height := widget.sizeHint().height()) <= _TALLEST_FIELD:
+            name.setMinimumHeight(height)
+        form.addRow(name, widget)
     return form
 
 

@@ -235,7 +235,7 @@ class _Delegate(QStyledItemDelegate):
             edge = QRect(option.rect.topLeft(), QSize(2, option.rect.height()))
             painter.fillRect(edge, theme.colour("accent"))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setOpacity(0.45 if row.dim else 1)
+        painter.setOpacity(0.6 if row.dim else 1)
         free = option.rect.adjusted(_MARGIN + row.indent, 0, -_MARGIN, 0)
         _paint_start(painter, free, row)
         _paint_end(painter, free, row)
