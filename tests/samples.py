@@ -1,7 +1,9 @@
 """Small generated datasets, and the real ones when they are at hand."""
 
+import io
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -29,11 +31,18 @@ def write(path, content):
 
 def picture(path, size=SIZE, colour=(90, 120, 150), orientation=None):
     path.parent.mkdir(parents=True, exist_ok=True)
-    exif = Image.Exif()
+    path.write_bytes(_encoded(path.suffix.lower(), tuple(size), colour, orientation))
+    return path
+
+
+@cache
+def _encoded(suffix, size, colour, orientation):
+    exif, file = Image.Exif(), io.BytesIO()
     if orientation:
         exif[0x0112] = orientation
-    Image.new("RGB", size, colour).save(path, **({"exif": exif} if orientation else {}))
-    return path
+    kind = Image.registered_extensions()[suffix]
+    Image.new("RGB", size, colour).save(file, kind, **({"exif": exif} if orientation else {}))
+    return file.getvalue()
 
 
 def voc_xml(name, objects, size=SIZE):

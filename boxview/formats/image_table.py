@@ -181,7 +181,7 @@ def build_images(
 
 def _problems(table: ImageTable, headers: Headers) -> list[Problem]:
     problems = []
-    for image in np.flatnonzero(table.flagged(ImageFlag.MISSING | ImageFlag.UNREADABLE)).tolist():
+    for image in np.flatnonzero(table.flagged(ImageFlag.NO_PICTURE)).tolist():
         if image in headers.unreadable:
             kind = "unreadable-image"
             message = f"Cannot read the image: {headers.unreadable[image]}. Trainers skip it"

@@ -15,6 +15,7 @@ from boxview.files.text import NotText, Text, decode, decode_alone
 from boxview.files.tracked import TrackedFiles
 from boxview.formats.options import Options
 from boxview.model import limits
+from boxview.model.classes import names_in_order
 from boxview.model.errors import BoxviewError, cause
 
 _USUAL_LISTS = ("obj.names", "classes.txt", "labels.txt", "labelmap.txt")
@@ -186,4 +187,4 @@ def given_names(options: Options) -> list[str]:
         names = peek_names(options.names, options.encoding).names
     except BadNames as error:
         raise unusable_names(options.names, error) from error
-    return [names.get(number, str(number)) for number in range(max(names, default=-1) + 1)]
+    return names_in_order(names)

@@ -185,9 +185,9 @@ def test_the_changes_view_shows_and_reverts_each_change(launch, root):
         "car → <b>tram</b> b1.jpg",
     ]
     diff = user.find(QPlainTextEdit, "Diff")
-    user.qtbot.waitUntil(lambda: "+  3: " in diff.toPlainText())
+    user.until(lambda: "+  3: " in diff.toPlainText())
     user.keys("Down")
-    user.qtbot.waitUntil(lambda: "\n-0 0.312500 0.333333" in diff.toPlainText())
+    user.until(lambda: "\n-0 0.312500 0.333333" in diff.toPlainText())
     user.wait()
     assert "\n+0 0.328125 0.333333" in diff.toPlainText()
     before, after = (user.find(QWidget, f"{s} crop").grab().toImage() for s in ("Before", "After"))
@@ -291,9 +291,9 @@ def test_closing_during_an_export_leaves_nothing_half_written(launch, root, monk
     reached, go = held(monkeypatch, folder_writer, "write_folder")
     user.keys("Ctrl+Shift+E")
     export_button = user.find(QPushButton, "Export")
-    user.qtbot.waitUntil(export_button.isEnabled)
+    user.until(export_button.isEnabled)
     export_button.click()
-    user.qtbot.waitUntil(reached.is_set)
+    user.until(reached.is_set)
     cancel = Progress.cancel
     monkeypatch.setattr(Progress, "cancel", lambda progress: (cancel(progress), go.set()))
     assert user.window.close()

@@ -23,7 +23,7 @@ def choose(user, name, key):
 
 def planned(user):
     panel = user.dialog()
-    user.qtbot.waitUntil(panel.report.isEnabled)
+    user.until(panel.report.isEnabled)
     return panel
 
 
@@ -95,7 +95,7 @@ def test_a_failed_or_cancelled_export_leaves_nothing(launch, tmp_path, monkeypat
     )
     user.fill("Destination", str(tmp_path / "out"))
     panel.export_button.click()
-    user.qtbot.waitUntil(copying.is_set)
+    user.until(copying.is_set)
     panel.reject()
     cancelled.set()
     user.wait()

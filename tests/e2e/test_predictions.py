@@ -15,7 +15,7 @@ from tests.ui.driver import LEFT, PLAIN
 
 
 def settle(user):
-    user.qtbot.waitUntil(lambda: not getattr(user.dialog(), "busy", False))
+    user.until(lambda: not getattr(user.dialog(), "busy", False))
     user.wait()
     user.wait()  # for work that the last result began
 

@@ -1,6 +1,7 @@
 """Using the real window as a person does: by mouse and keyboard."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -33,12 +34,19 @@ class User:
         """Let all background work end, and the topmost window take the keyboard."""
         window = self.window
         QApplication.processEvents()
-        self.qtbot.waitUntil(lambda: not window.tasks.running and not window.pictures.busy)
+        self.until(lambda: not window.tasks.running and not window.pictures.busy)
         top = self.dialog() or window
         if top.isVisible() and QApplication.activeWindow() is not top:
             top.activateWindow()
-            self.qtbot.waitUntil(lambda: QApplication.activeWindow() is top)
+            self.until(lambda: QApplication.activeWindow() is top)
         QApplication.processEvents()
+
+    def until(self, condition):
+        """Handle events until the condition holds. The deadline only ends a test that hangs."""
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, "waited in vain"
+            self.qtbot.wait(1)
 
     def open(self, path):
         self.window.opener.open(str(path))

@@ -73,7 +73,7 @@ def test_the_export_panel_keeps_the_matching_boxes(launch, tmp_path):
     user.fill("Filter", "class:person")
     user.keys("Return", "Ctrl+Shift+E")
     user.fill("Destination", str(tmp_path / "out"))
-    user.qtbot.waitUntil(user.dialog().export_button.isEnabled)
+    user.until(user.dialog().export_button.isEnabled)
     user.push("Export")
     user.wait()
     kept = boxes_of(open_dataset(tmp_path / "out"))

@@ -13,11 +13,12 @@ from boxview.files.paths import is_inside, safe_name, split_paths
 from boxview.files.tracked import TrackedFiles
 from boxview.files.workers import Helpers
 from boxview.formats.coco.categories import class_table
+from boxview.formats.coco.columns import NO_ID
 from boxview.formats.coco.file import CocoFile
 from boxview.formats.coco.find import CocoLayout
 from boxview.formats.coco.image_paths import ImageFinder
 from boxview.formats.coco.load import Part, load_files
-from boxview.formats.coco.records import NO_ID, Ids, Records
+from boxview.formats.coco.records import Ids, Records
 from boxview.formats.coco.scan import ARRAYS
 from boxview.formats.coco.source import ImageLinks
 from boxview.formats.discovery import roles

@@ -178,7 +178,7 @@ def _from_above(folder: str, parts: list[str]) -> str | None:
     parts = [part for part in parts if part != ".."]
     if len(parts) < 2 or roles.role_of(parts[0]) or roles.split_in_name(parts[0]):
         return None  # nothing in the path tells this dataset from another
-    homes = roles.ancestors(folder, os.path.abspath(os.sep))[: _LEVELS_ABOVE + 1]
+    homes = roles.ancestors(folder)[: _LEVELS_ABOVE + 1]
     found = (descend(home, [*via, *parts]) for home in homes for via in ([], ["datasets"]))
     return next(filter(None, found), None)
 
