@@ -173,8 +173,11 @@ def _unknown_label_files(place: Place) -> str | None:
 
 
 def _ambiguous(path: str, layouts: list[Layout]) -> AmbiguousDataset:
+    def is_output(layout: Layout) -> bool:
+        return any(roles.named_as_output(place, path) for place in layout.label_places[:1])
+
     choices, lines = [], []
-    for layout in layouts:
+    for layout in sorted(layouts, key=is_output):
         name = layout.format or ""
         labels = None
         if sum(other.format == name for other in layouts) > 1:

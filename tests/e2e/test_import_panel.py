@@ -153,6 +153,16 @@ def test_a_zip_is_looked_at_or_unpacked(launch, tmp_path):
     assert changed_files(tree(folder), tree(tmp_path / "set-2")) == ["labels/train/a1.txt"]
 
 
+@pytest.mark.parametrize("name", MAKERS)
+def test_saving_in_a_zip_unpacks_it_with_the_edits(launch, tmp_path, name):
+    user = launch(shutil.make_archive(tmp_path / "train", "zip", MAKERS[name](tmp_path / "set")))
+    user.push("Just look")
+    user.keys("Tab", "Delete", "Ctrl+S")
+    user.push("Unpack and save")
+    assert len(user.boxes()) == 1 and not user.state.document.modified
+    assert len(changed_files(tree(tmp_path / "set"), tree(tmp_path / "train"))) == 1
+
+
 @pytest.mark.parametrize(("ours", "theirs"), [("yolo", "coco"), ("voc", "yolo"), ("coco", "voc")])
 def test_labels_are_brought_in_as_one_undo_step(launch, tmp_path, ours, theirs):
     before = tree(MAKERS[ours](tmp_path / "set"))

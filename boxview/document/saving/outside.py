@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from boxview.document.document import Document
 from boxview.document.loading import load
 from boxview.document.saving.pending import image_keys, pending_edits
 from boxview.document.saving.replay import Outcome, Replay
+from boxview.files.paths import is_inside
 from boxview.model.images import ImageFlag
 from boxview.model.progress import Progress
 
@@ -147,6 +150,27 @@ def reopen(
     fresh.request, fresh.start_image = document.request, None
     replay = Replay(fresh, pending, image_keys(document, mine), progress)
     return fresh, replay.apply("carry over unsaved edits")
+
+
+def open_unpacked(document: Document, folder: str, progress: Progress) -> tuple[Document, Outcome]:
+    """Unpack an archive's dataset and open that, with the unsaved edits as one undo step."""
+    from boxview.files.archive import unpack, unpacked_copy  # zipfile is slow to import
+
+    archive, options = document.request.path, document.request.options
+    scratch = unpacked_copy(archive, progress)
+
+    def moved(path: str) -> str:
+        return folder + path.removeprefix(scratch) if is_inside(path, scratch) else path
+
+    unpack(archive, folder, progress)
+    # Paths into the scratch copy would send the edits there.
+    paths: dict[str, Any] = {k: moved(v) for k, v in options.given().items() if isinstance(v, str)}
+    fresh = load(folder, replace(options, **paths), progress, remembered=False)
+    pending, data = pending_edits(document), document.data
+    home = os.path.join(fresh.storage.home, "")
+    images = data.boxes.image[document.storage.unsaved_rows()].tolist()
+    pending.images = [moved(data.images.paths[image]).removeprefix(home) for image in images]
+    return fresh, Replay(fresh, pending, progress=progress).apply("carry over unsaved edits")
 
 
 def _format_on_disk(document: Document) -> str | None:

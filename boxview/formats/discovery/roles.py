@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 
 from boxview.files.paths import is_inside
@@ -20,6 +21,8 @@ _ROLE_WORDS: dict[str, Role] = {
 }
 _WORD_BREAK = re.compile(r"[-_ ]")
 _MASKS = re.compile(r"segmentation\w*|masks?|trimaps|panoptic_\w+|stuff_\w+", re.I)
+_PREDICTIONS = re.compile(r"dets?|detections|pred(?:s|ict\w*)?|results?|runs|outputs?", re.I)
+_FEW_ENTRIES = 50  # a folder of splits has no more, and one of photos is not worth listing
 _OUTPUT = ("runs", "wandb")  # what trainers leave behind
 
 
@@ -57,11 +60,36 @@ def has_role(path: str, top: str, role: Role) -> bool:
 
 
 def split_of_folder(path: str, top: str) -> str | None:
-    return next(filter(None, map(split_in_name, parts_below(path, top))), None)
+    """The outermost name counts, unless it only wraps the splits, as an unpacked train.zip may."""
+    parts = parts_below(path, top)
+    named = [(depth, split) for depth, part in enumerate(parts) if (split := split_in_name(part))]
+    for depth, split in named[1:]:
+        if _holds_splits(path.rstrip(os.sep).rsplit(os.sep, len(parts) - depth)[0]):
+            return split
+    return named[0][1] if named else None
+
+
+def _holds_splits(folder: str) -> bool:
+    """Tell whether several splits lie in a folder, or in its images folder."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in islice(entries, _FEW_ENTRIES) if entry.is_dir()]
+    except OSError:
+        return False
+    if len({split_role(split) for split in map(split_in_name, names) if split}) > 1:
+        return True
+    inner = (os.path.join(folder, name) for name in names if role_of(name) == "images")
+    return role_of(os.path.basename(folder)) is None and any(map(_holds_splits, inner))
 
 
 def holds_photos(path: str, top: str) -> bool:
     return not any(part.casefold() in _OUTPUT for part in parts_below(path, top))
+
+
+def named_as_output(path: str, top: str) -> bool:
+    """Tell whether a path's names suggest a model's predictions rather than labels."""
+    words = (word for part in parts_below(path, top) for word in _WORD_BREAK.split(part))
+    return any(map(_PREDICTIONS.fullmatch, words))
 
 
 def named_as_masks(name: str) -> bool:
@@ -81,6 +109,8 @@ def loose_key(path: str) -> tuple[str, ...]:
 def climb(path: str, roles: tuple[Role, ...] = ("images", "labels")) -> str:
     """Go up past the folders that are only a split or one of the roles."""
     while (name := os.path.basename(path)) and (role_of(name) in roles or split_in_name(name)):
+        if role_of(name) is None and _holds_splits(path):
+            break  # a whole dataset, whatever it is called
         path = os.path.dirname(path)
     return path
 

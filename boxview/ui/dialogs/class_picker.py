@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from PySide6.QtCore import QPoint, QSize
@@ -33,7 +34,11 @@ class ClassPicker(Picker[int | str]):
             return name != typed, name.casefold() != wanted, not name.casefold().startswith(wanted)
 
         found = sorted((i for i in classes.order if wanted in classes[i].name.casefold()), key=rank)
-        return [*found, *([typed] if typed and classes.find(typed) is None else [])]
+        new = [typed] if typed and classes.find(typed) is None else []
+        # Enter after "male" must not take "female".
+        starts_word = re.compile(rf"(?<![a-z0-9]){re.escape(wanted)}").search
+        likely = {i: None for i in found if starts_word(classes[i].name.casefold())}
+        return [*likely, *new, *(i for i in found if i not in likely)]
 
     def describe(self, offer: int | str) -> Row:
         if isinstance(offer, str):

@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject
 from boxview.document import memory
 from boxview.document.document import Document, Request
 from boxview.document.loading import is_archive
+from boxview.document.saving.storage import SaveReport
 from boxview.document.transfer.bring_in import Incoming, bring_in
 from boxview.formats.base import AmbiguousDataset
 from boxview.formats.options import Options
@@ -23,6 +24,7 @@ from boxview.ui.widgets.notices import Buttons, Level
 from boxview.ui.window import MainWindow
 from boxview.ui.wording import options_named, without_flags
 
+_READ_ONLY = "read-only"
 _SWITCHES = {"upright": "Turn upright", "stored": "Use stored pixels"}
 _GRAVE = {"notation", "images"}  # until these are settled, the boxes shown are wrong or blind
 
@@ -37,7 +39,7 @@ class Importing(QObject):
             Action(
                 "import",
                 "Import panel…",
-                self._review,
+                self.review,
                 "File",
                 10,
                 keys=("Ctrl+I",),
@@ -59,10 +61,12 @@ class Importing(QObject):
         )
         window.opener.failure_handlers.append(self._offer_way_out)
         window.opener.opened.connect(self._follow_opening)
+        window.saver.failure_handlers.append(self._unpack_to_save)
+        window.saver.saved.connect(self._follow_save)
 
     # Choosing how to read
 
-    def _review(self, focus: str = "format") -> None:
+    def review(self, focus: str = "format") -> None:
         if (document := self._window.state.document) is not None:
             self._open_panel(document.request, focus)
 
@@ -111,9 +115,21 @@ class Importing(QObject):
         for notice in sorted(document.notices, key=_is_grave, reverse=True)[::-1]:
             buttons = self._buttons(document, notice)
             level: Level = "warning" if _is_grave(notice) else "info"
-            window.notices.post(f"reading: {notice}", without_flags(notice), level, buttons)
+            key = f"reading: {notice}" if notice in document.source.layout.notices else _READ_ONLY
+            window.notices.post(key, without_flags(notice), level, buttons)
         if is_archive(document.request.path) and chosen is None:
             offer_to_unpack(window, document)
+
+    def _follow_save(self, report: SaveReport) -> None:
+        if report.files:
+            self._window.notices.dismiss(_READ_ONLY)
+
+    def _unpack_to_save(self, _error: BoxviewError) -> bool:
+        document = self._window.state.document
+        if document is None or document.storage.archive is None:
+            return False
+        offer_to_unpack(self._window, document, save=True)
+        return True
 
     def _buttons(self, document: Document, notice: str) -> Buttons:
         if notice not in document.source.layout.notices:  # it says why saving is impossible
@@ -127,7 +143,7 @@ class Importing(QObject):
                 switch = partial(self._open_as, replace(request, options=options))
                 buttons.append((_SWITCHES.get(value, f"Read as {value}"), switch))
         title = "Find the images…" if "images" in named else "Import panel…"
-        return [*buttons, (title, partial(self._review, next(iter(named), "format")))]
+        return [*buttons, (title, partial(self.review, next(iter(named), "format")))]
 
     # Bringing labels in
 

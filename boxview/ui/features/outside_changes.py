@@ -57,6 +57,14 @@ class OutsideWatch(QObject):
         window.saver.saved.connect(lambda _: window.notices.dismiss("conflict"))
         window.closing.connect(self._retry.stop)
 
+    def take_in_mended(self, file: str) -> None:
+        """Read a file that the user has rewritten as text, keeping the unsaved edits in it."""
+        document, self._saving = self._window.state.document, False
+        if document is not None and file in document.storage.unsaved_files():
+            self._reopen(document, [file])
+        else:
+            self._look([file], asked=True)
+
     # Looking
 
     def _follow_focus(self, state: Qt.ApplicationState) -> None:

@@ -6,8 +6,8 @@ import math
 import re
 
 import numpy as np
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QFocusEvent, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QGridLayout, QLineEdit
 
 from boxview.model import geometry
@@ -106,6 +106,10 @@ class NotationRow(QObject):
                 self._commit(watched)
             else:
                 self._leave()
+        elif isinstance(event, QFocusEvent) and isinstance(watched, QLineEdit):
+            # Typing replaces the number. The click that follows would drop an earlier selection.
+            if event.gotFocus() and event.reason() == Qt.FocusReason.MouseFocusReason:
+                QTimer.singleShot(0, watched, watched.selectAll)
         elif isinstance(event, QKeyEvent) and isinstance(watched, QLineEdit):
             return self._handle_key(watched, event)
         return False

@@ -40,11 +40,11 @@ class SuspectReview(QObject):
             Action(
                 "review_suspects",
                 "Review suspected label errors",
-                lambda: self._go_to(0),
+                self._go_on,
                 MENU,
                 50,
                 keys=("S",),
-                tip="Go to the likeliest; X accepts it, Shift+X dismisses it, N skips it",
+                tip="Go to the likeliest, then to the next; X accepts it, Shift+X dismisses it",
                 enabled=lambda: bool(self._suspicions and window.inspector.problems is not None),
             ),
             Action(
@@ -109,6 +109,15 @@ class SuspectReview(QObject):
     def _index(self) -> int:
         current = self._problems.panel.listing.current()
         return current[1] if current else 0
+
+    def _go_on(self) -> None:
+        """Go to the likeliest suspect, or from the one in sight to the next."""
+        current, index = self._problems.panel.listing.current(), 0
+        if current is not None and current[0].group.kind == SUSPECTED:
+            section, at = current
+            if section.subject(at)[0] == self._window.state.image:
+                index = (at + 1) % len(section.positions)
+        self._go_to(index)
 
     def _go_to(self, index: int, done: str = "") -> None:
         window, panel = self._window, self._problems.panel

@@ -128,14 +128,18 @@ class ProblemPanel(Panel):
     def _row(self, section: Section, index: int | None) -> Row:
         group = section.group
         links = tuple(title for title, _, _ in self._offers(section, index))
+        shared = _shared_message(section)
         if index is None:
             caret = "caret-down" if self.listing.is_unfolded(section) else "caret-right"
             count = counted(len(section.positions), group.severity)
+            count += f" · {shared.partition('. ')[0]}" if shared else ""
             tip = f"Filter by these with problem:{group.kind}"
             mark = Mark(f"{caret}-fill", group.severity)
             return Row(group.title, count, mark=mark, links=links, strong=True, tip=tip)
         problem, place = self._located(group[int(section.positions[index])])
         mark, tip = Mark("warning-fill", problem.severity), without_flags(str(problem))
+        if problem.message == shared:  # the heading says it once
+            return Row(place, mark=mark, links=links, indent=20, tip=tip)
         return Row(
             without_flags(problem.message),
             place,
@@ -157,6 +161,8 @@ class ProblemPanel(Panel):
         if problem.image and about_box and os.path.splitext(problem.image)[0] not in name:
             name = problem.image  # a file of many images says little
         words = words or (f"line {problem.line:,}" if problem.line else "")
+        if problem.score is not None:
+            words = ""  # its score and two links leave room for the name alone
         return problem, " · ".join(filter(None, (name * (name not in problem.message), words)))
 
     # The user's choices
@@ -187,3 +193,12 @@ class ProblemPanel(Panel):
         _, remedy, positions = self._offers(section, index)[number]
         self._pick(line)
         remedy.run(section.group, positions)
+
+
+def _shared_message(section: Section) -> str:
+    """Return the sentence that the problems of whole files have in common, if there is one."""
+    if len(section.positions) < 2:
+        return ""
+    first, last = (section.group[int(section.positions[index])] for index in (0, -1))
+    of_file = first.file is not None and first.line is None and not first.rows
+    return first.message if of_file and first.message == last.message else ""

@@ -16,6 +16,7 @@ from boxview.model import geometry
 from boxview.model.arrays import Ints
 from boxview.model.errors import counted
 from boxview.ui.features.grids import GALLERY
+from boxview.ui.features.importing import Importing
 from boxview.ui.state import State
 from boxview.ui.text import shortened
 from boxview.ui.window import MainWindow
@@ -50,6 +51,10 @@ def usual_remedies(window: MainWindow) -> dict[str, list[Remedy]]:
     ]
     for kind in ("duplicate-image", "split-leak"):
         remedies[kind] = [Remedy("Compare", partial(_compare, window), _repeats)]
+    find = "Find the images…"
+    remedies["missing-image"] = [
+        Remedy(find, lambda *_: window.feature(Importing).review("images"), for_all=find)
+    ]
     for kind in _MENDED_ELSEWHERE:
         remedies[kind] = [Remedy("Copy path", partial(_copy_path, window))]
     return remedies
