@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QColor
 
+from boxview.document.colours import read_colours, write_colours
 from boxview.document.editor import Change
-from boxview.files.state import dataset_folder, read_record, write_record
 from boxview.model.colours import class_colour
 from boxview.model.errors import BoxviewError
 from boxview.ui.state import State
-
-COLOURS_VERSION = 1
-
-_COLOUR = re.compile(r"#[0-9a-f]{6}")
 
 
 class ClassColours(QObject):
@@ -28,7 +23,7 @@ class ClassColours(QObject):
         self._state, self._warn = state, warn
         self._by_id: dict[int, str] = {}
         self._stored: dict[str, str] = {}  # by name; only those that the number would not give
-        self._file: Path | None = None
+        self._may_store = False
         state.document_changed.connect(self._load)
         state.edited.connect(self._follow)
 
@@ -47,17 +42,10 @@ class ClassColours(QObject):
 
     def _load(self) -> None:
         document, classes = self._state.document, self._state.data.classes
-        self._stored, self._file = {}, None
+        self._stored, self._may_store = {}, False
         if document is not None:
-            file = dataset_folder(document.source.layout.root) / "colours.json"
-            try:
-                found = read_record(file, COLOURS_VERSION).get("colours")
-            except BoxviewError:
-                found = None  # a newer version's file, which must stay as it is
-            else:
-                self._file = file
-            pairs = found.items() if isinstance(found, dict) else ()
-            self._stored = {name: text for name, text in pairs if _COLOUR.fullmatch(str(text))}
+            with suppress(BoxviewError):  # a newer version's file, which must stay as it is
+                self._stored, self._may_store = read_colours(document.source.layout.root), True
         self._by_id = {
             i: self._stored.get(classes[i].name, class_colour(classes[i].number))
             for i in classes.order
@@ -86,7 +74,7 @@ class ClassColours(QObject):
 
     def _store(self) -> None:
         document = self._state.document
-        if document is None or self._file is None:
+        if document is None or not self._may_store:
             return
         # Under the saved names too, in case a renaming is given up.
         special = {
@@ -97,7 +85,7 @@ class ClassColours(QObject):
         }
         if special != self._stored:
             try:
-                write_record(self._file, COLOURS_VERSION, {"colours": special})
+                write_colours(document.source.layout.root, special)
             except BoxviewError as error:
                 self._warn(f"The colours will be forgotten. {error}")
             self._stored = special

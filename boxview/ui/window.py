@@ -15,6 +15,7 @@ from boxview.ui import theme
 from boxview.ui.actions import ActionTable
 from boxview.ui.canvas.canvas import Canvas
 from boxview.ui.frame.status_bar import StatusBar
+from boxview.ui.frame.tab_order import pass_focus
 from boxview.ui.frame.toolbar import Toolbar
 from boxview.ui.frame.workspace import Workspace
 from boxview.ui.inspector import Inspector
@@ -110,6 +111,9 @@ class MainWindow(QMainWindow):
         """Close with no question about unsaved work."""
         self._may_close = True
         self.close()
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        return pass_focus(self, forwards=forwards)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self._may_close and not self.saver.is_settled():

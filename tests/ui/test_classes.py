@@ -6,6 +6,8 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QComboBox
 
 import boxview
+from boxview.document.inspection import Inspection
+from boxview.document.rendering.plan import plan_rendering
 from tests.samples import MAKERS, make_voc, make_yolo, tree, write
 
 
@@ -94,6 +96,9 @@ def test_colours_outlast_merging_and_restarts_and_can_be_undone(launch, tmp_path
     user.keys("Ctrl+S")
     state = launch(tmp_path).state
     assert (state.colour_of(0).name(), state.colour_of(1)) == ("#123456", person)
+    inspection = Inspection(state.document)
+    plan = plan_rendering(inspection, str(tmp_path / "r.html"), inspection.filter(""))
+    assert plan.painter.colour(0) == "#123456"
 
 
 def test_the_problems_panel_merges_similar_names_and_names_unknown_classes(launch, tmp_path):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -28,8 +28,9 @@ _MOST_TAGS = 150  # more would hide the picture
 class Painter:
     """Draws the boxes that a mask keeps. An image that cannot be read gets a placeholder."""
 
-    def __init__(self, data: Dataset, boxes: Mask) -> None:
+    def __init__(self, data: Dataset, boxes: Mask, colours: Mapping[str, str]) -> None:
         self.data, self.boxes = data, boxes
+        self.colours = colours  # by class name, where it is not the usual one
         self.progress = Progress()
         self.failures: dict[str, str] = {}  # the cause, by path
 
@@ -71,7 +72,8 @@ class Painter:
                 yield tile.picture
 
     def colour(self, class_id: int) -> str:
-        return class_colour(self.data.classes[class_id].number)
+        entry = self.data.classes[class_id]
+        return self.colours.get(entry.name) or class_colour(entry.number)
 
     def _placed(self, tile: Tile, row: int) -> Floats:
         """Keep the edges in sight, so that a box that leaves the image still shows."""

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from boxview.analysis.query import Matches
+from boxview.document.colours import read_colours
 from boxview.document.inspection import Inspection
 from boxview.document.rendering.painter import Painter, encoded, rows_by_class, sampled, spread
 from boxview.document.rendering.report import report_html
@@ -82,7 +83,11 @@ def plan_rendering(
         what = "box" if crops else "image"
         why = f"No {what} matches the filter. Loosen it." if query else f"It has no {what}."
         raise BoxviewError(f"Nothing to render from {document.source.layout.root}. {why}")
-    painter, images = Painter(document.data, matches.boxes), np.flatnonzero(matches.images)
+    try:
+        colours = read_colours(document.source.layout.root)
+    except BoxviewError:
+        colours = {}
+    painter, images = Painter(document.data, matches.boxes, colours), np.flatnonzero(matches.images)
     path = os.path.abspath(os.path.expanduser(destination))
     folder, name = os.path.split(path)
     suffix = os.path.splitext(destination)[1].lower()

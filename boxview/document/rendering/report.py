@@ -40,6 +40,8 @@ def report_html(
 ) -> str:
     source, problems = inspection.document.source, inspection.problems
     figures = statistics(inspection.document.data, matches)
+    bars = [replace(b, colour=painter.colours.get(b.label, b.colour)) for b in figures.classes.bars]
+    figures = replace(figures, classes=replace(figures.classes, bars=bars))
     kept = [(group, problems.matching(group, matches)) for group in problems.groups]
     kept = [(group, positions) for group, positions in kept if len(positions)]
     title = escape(os.path.basename(inspection.document.request.path))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
 from boxview.model.attributes import FLAGS
@@ -34,6 +35,7 @@ class AttributeDialog(Dialog):
         content = QWidget()
         content.setLayout(column(self._form, None))
         scroll = QScrollArea()
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidgetResizable(True)
         scroll.setWidget(content)
         add = button("Add", self._add_line, "Add an attribute")

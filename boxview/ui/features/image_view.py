@@ -34,7 +34,7 @@ class ImageView(QObject):
         self._shapes = ShapeLayer(state, self._warn)
         canvas.add_layer(self._shapes.paint)
         self._apply_switches()
-        window.add_view(IMAGE_VIEW, canvas, "One image with its boxes")
+        window.add_view(IMAGE_VIEW, canvas, "One image with its boxes (Ctrl+1)")
         table.add(*self._zoom_actions(), *self._display_actions())
         window.toolbar.add_button("tools", table["fit"])
         self._tone_button = window.toolbar.add_button("tools", table["tone"])

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Literal
 
-from PySide6.QtCore import QEvent, QPoint, QSize, Qt
-from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
 from boxview.ui.state import IMAGE_VIEW, State
@@ -14,7 +13,6 @@ from boxview.ui.widgets.controls import described, row
 
 Area = Literal["file", "history", "tools", "middle", "end"]
 
-_BY_TAB = Qt.FocusPolicy.TabFocus
 _WORD_PADDING = 8
 _MIDDLE = 280  # pixels that the middle keeps, at the cost of the buttons' words
 _ICON_ONLY, _WITH_TEXT = (
@@ -99,8 +97,8 @@ class Toolbar(QFrame):
         tab = described(QToolButton(), f"{title} view", tip)
         tab.setText(title)
         tab.setCheckable(True)
-        tab.setAutoExclusive(True)
         tab.clicked.connect(lambda: self._state.show_view(title))
+        tab.clicked.connect(self._mark_view)  # a click on the current one would uncheck it
         self._tabs[title] = tab
         self._switcher_row.addWidget(tab)
         self._switcher.setVisible(len(self._tabs) > 1)
@@ -129,14 +127,6 @@ class Toolbar(QFrame):
     def _room_for(self, button: QToolButton) -> int:
         """Return what a button's words add to its width."""
         return button.fontMetrics().horizontalAdvance(button.text()) + _WORD_PADDING
-
-    def showEvent(self, event: QShowEvent) -> None:
-        """Let Tab go from left to right, in whatever order the features came."""
-        controls = [each for each in self.findChildren(QWidget) if each.focusPolicy() & _BY_TAB]
-        shown = [each for each in controls if each.isVisibleTo(self) and not each.isWindow()]
-        shown.sort(key=lambda each: each.mapTo(self, QPoint()).x())
-        for first, second in pairwise(shown):
-            self.setTabOrder(first, second)
 
     def _mark_view(self) -> None:
         self._tools.setVisible(self._state.view == IMAGE_VIEW)

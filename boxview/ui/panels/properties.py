@@ -68,14 +68,12 @@ class BoxProperties(QWidget):
             box.hide()
             box.deleteLater()
         self.flags = {}
-        before: QWidget = self.others_button
         for place, name in enumerate(names):
             box = described(QCheckBox(caption(name)), name, f"Mark the selected boxes as {name}")
             box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             box.clicked.connect(partial(self._toggle_flag, name))
             self._flag_row.insertWidget(place, box)
-            self.setTabOrder(before, box)
-            before = self.flags[name] = box
+            self.flags[name] = box
 
     def _show_class(self) -> None:
         state = self._state
