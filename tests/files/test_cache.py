@@ -23,7 +23,11 @@ def reads(monkeypatch):
     monkeypatch.setattr(cache, "SETTLING_SECONDS", -60)
     monkeypatch.setattr(workers, "_usable_cores", lambda: 1)
     seen = []
-    for owner, name in ((image_table, "read_header"), (per_image, "read_stamped"), (read, "link")):
+    for owner, name in (
+        (image_table, "read_header"),
+        (per_image.reading, "read_stamped"),
+        (read, "link"),
+    ):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a, real=real: seen.append(a[0]) or real(*a))
     return seen

@@ -19,7 +19,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QWidget
 
-from boxview.document.saving.changes import BoxChange, Side, file_diff
+from boxview.document.saving.changes import BoxChange, Side
+from boxview.document.saving.diff import file_diff
 from boxview.imaging.header import UnreadableImage
 from boxview.imaging.thumbnails import Tile, crops
 from boxview.model import geometry
@@ -29,10 +30,12 @@ from boxview.model.images import ImageTable
 from boxview.model.progress import Progress
 from boxview.ui import theme
 from boxview.ui.faults import contained
+from boxview.ui.pictures import to_qimage
 from boxview.ui.state import State
 from boxview.ui.tasks import Task, Tasks
 from boxview.ui.text import pixels, tooltip
 from boxview.ui.widgets.controls import ElidedLabel, column, described, row
+from boxview.ui.widgets.forms import read_only
 
 _LARGEST_CROP = 260
 _MOST_DIFF_CHARACTERS = 60_000
@@ -48,9 +51,7 @@ class ChangeDetail(QWidget):
         self._snapshot: Dataset | None = None
         self._title, self._subtitle = ElidedLabel("strong"), ElidedLabel("muted")
         self._sides = _Side("Before"), _Side("After")
-        self._diff = described(QPlainTextEdit(), "Diff", "What saving changes in the file")
-        self._diff.setReadOnly(True)
-        self._diff.setTabChangesFocus(True)
+        self._diff = read_only(QPlainTextEdit(), "Diff", "What saving changes in the file")
         self._diff.setFont(theme.fixed_font())
         self._diff.setTabStopDistance(self._diff.fontMetrics().horizontalAdvance("  "))
         _DiffColours(self._diff.document())
@@ -186,9 +187,7 @@ class _Crop(QWidget):
         if tile is None:
             self._note = "The image cannot be read"
         else:
-            (width, height), data = tile.picture.size, tile.picture.tobytes()
-            image = QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888)
-            self._shown = tile, image.copy()
+            self._shown = tile, to_qimage(tile.picture)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -7,7 +7,8 @@ import pytest
 
 import boxview
 from boxview import Box
-from boxview.document.saving.changes import file_diff, revert_all
+from boxview.document.saving.changes import revert_all
+from boxview.document.saving.diff import file_diff
 from boxview.document.saving.recovery import Journal, recoveries
 from boxview.document.saving.replay import Replay
 from tests.samples import MAKERS, boxes_of, make_coco, make_voc, make_yolo, picture, tree, write
