@@ -157,3 +157,23 @@ def test_a_script_runs_once_without_a_main_guard_or_qt(voc, tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(Path(boxview.__file__).parents[1])}
     done = subprocess.run([sys.executable, script, voc], capture_output=True, env=environment)
     assert (done.stdout.split(), done.stderr) == ([b"4", b"False"], b"")
+
+
+def test_among_classes_without_names_a_number_means_that_class(tmp_path):
+    (make_yolo(tmp_path) / "data.yaml").unlink()
+    before = tree(tmp_path)
+    document = boxview.open_dataset(tmp_path)
+    document.add(document.images[0], BOX, "17")
+    (file,) = document.save()
+    assert file.read_text().splitlines()[-1].startswith("17 ")
+    assert document.undo() and document.save() and tree(tmp_path) == before
+
+
+def test_a_merge_notices_a_label_file_that_came_after_opening(tmp_path):
+    document = boxview.open_dataset(make_yolo(tmp_path))
+    document.rename_class("car", "bus")
+    write(tmp_path / "labels/train/late.txt", "2 0.5 0.5 0.1 0.1\n")
+    before = tree(tmp_path)
+    with pytest.raises(BoxviewError, match=r"late\.txt"):
+        document.save()
+    assert tree(tmp_path) == before

@@ -19,6 +19,7 @@ from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.problem import unread_records
 
+_DIGITS = 14  # so that a perfect score is 1, not 0.9999999999999998
 _EXAMPLES = """\b
 Examples:
   boxview eval instances_val.json results.json
@@ -76,9 +77,8 @@ def eval(
         )
     scores = score(predictions.trial(document.data, areas=metric == "coco"), metric, iou)
     if as_json:
-        say_json(
-            {"metric": metric, "summary": scores.summary, "classes": _named(predictions, scores)}
-        )
+        summary = {name: ap and round(ap, _DIGITS) for name, ap in scores.summary.items()}
+        say_json({"metric": metric, "summary": summary, "classes": _named(predictions, scores)})
     else:
         predictions.iou = iou or predictions.iou
         _print(predictions, scores, METRICS[metric] + (f", IoU {iou:g}" if iou else ""))
@@ -89,7 +89,7 @@ def _named(predictions: Predictions, scores: Scores) -> dict[str, float]:
     for class_id in (each for each in classes.order if each in scores.classes):
         entry = classes[class_id]
         name = f"{entry.name} ({entry.number})" if entry.name in named else entry.name
-        named[name] = scores.classes[class_id]
+        named[name] = round(scores.classes[class_id], _DIGITS)
     return named
 
 

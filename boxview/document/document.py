@@ -27,6 +27,8 @@ from boxview.model.box import Box
 from boxview.model.errors import BoxviewError, some_of
 from boxview.model.problem import Problem
 
+_INTERNAL = {"capabilities", "data", "editor", "request", "source", "start_image", "storage"}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -39,8 +41,7 @@ class Request:
 class Document:
     """A dataset with its edits and their history. Get one from open_dataset.
 
-    The attributes data, editor, storage, source, capabilities, request and start_image are
-    internal: the window and the commands use them, and they may change between releases.
+    Members that dir() does not list are internal, and may change between releases.
     """
 
     def __init__(self, source: Source, request: Request, archive: str | None = None) -> None:
@@ -236,6 +237,9 @@ class Document:
         except (TypeError, ValueError) as error:
             raise BoxviewError(f"Attributes must be plain JSON values: {error}.") from error
         return {k: bool(v) if k in FLAGS and v is not None else v for k, v in values.items()}
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in _INTERNAL]
 
     def __repr__(self) -> str:
         boxes = np.count_nonzero(self.data.boxes.alive)

@@ -123,7 +123,8 @@ def _locked(document: Document) -> Mask:
 
 def reason_not_to_fix(document: Document) -> str | None:
     """Return why no fix can be certain anywhere in the dataset, if that is so."""
-    if (likely := document.source.reading.likely_notation) is not None:
+    reading = document.source.reading
+    if (likely := reading.likely_notation or reading.possible_notation) is not None:
         return f"the rows look like {likely}. Say which notation they are in with --notation"
     batch = _batch(document, document.data.boxes.alive)
     sizes, count = _sizes(document, batch.rows), len(batch.rows)
@@ -192,7 +193,9 @@ def _exact_repeats(document: Document, batch: Batch) -> Ints:
     boxes, rows = document.data.boxes, np.union1d(*batch.twins)
     score = np.nan_to_num(boxes.score[rows], nan=np.inf)
     columns = boxes.image[rows], boxes.label[rows], boxes.attributes[rows], score, boxes.edges[rows]
-    _, first = np.unique(np.column_stack(columns), axis=0, return_index=True)
+    unread = document.source.unread_fields(rows.tolist())
+    rest = np.unique([unread.get(row, "") for row in rows.tolist()], return_inverse=True)[1]
+    _, first = np.unique(np.column_stack((*columns, rest)), axis=0, return_index=True)
     return np.delete(rows, first)
 
 

@@ -96,7 +96,12 @@ class Images(Sequence[Image]):
     @overload
     def __getitem__(self, index: slice) -> list[Image]: ...
     def __getitem__(self, index: int | slice) -> Image | list[Image]:
-        chosen = range(len(self))[index]
+        try:
+            chosen = range(len(self))[index]
+        except IndexError:
+            raise IndexError(f"image {index} is out of range: there are {len(self):,}") from None
+        except TypeError:
+            raise TypeError(f"images are taken by position, not by {index!r}") from None
         if isinstance(chosen, range):
             return [Image(self._data, each) for each in chosen]
         return Image(self._data, chosen)

@@ -32,7 +32,7 @@ def open_dataset(
     voc_origin: int | str | None = None,
     encoding: str | None = None,
     exif: str | None = None,
-    split: str | None = None,
+    split: str | Sequence[str] | None = None,
 ) -> Document:
     """Open a dataset's folder, a folder above it, one of its files, or a zip archive.
 

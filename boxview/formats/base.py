@@ -88,6 +88,7 @@ class Reading:
     reasons: list[str] = field(default_factory=list)  # why those values
     whole_pixels: bool = False  # the files hold integers, so edits should too
     likely_notation: str | None = None  # set when the rows do not fit the one they were read in
+    possible_notation: str | None = None  # the same, on too little evidence to block an export
 
     @property
     def normalized(self) -> bool:
@@ -161,6 +162,10 @@ class Source(ABC):
 
     def shapes(self, current: Dataset, rows: Sequence[int]) -> dict[int, Shape]:
         """Return the outlines and keypoints of those rows that have any, after edits."""
+        return {}
+
+    def unread_fields(self, rows: Sequence[int]) -> dict[int, str]:
+        """Return, as text to compare, what records hold that the model does not: a track id."""
         return {}
 
     def locate(self, row: int) -> tuple[int | None, str]:

@@ -58,27 +58,31 @@ class Comparer:
 
     def same(self, first: File, second: File) -> bool:
         try:
-            a, b = (self._study(*file).astype(np.float32) for file in (first, second))
+            (a, a_side), (b, b_side) = self._study(*first), self._study(*second)
         except UnreadableImage:
             return False
-        change = np.abs(a - b)
-        if change[..., 0].mean() > _MOST_MEAN_CHANGE or change[..., 0].max() > _MOST_LOCAL_CHANGE:
+        # A shrunk copy has lost its edges' place and colour. Frames of a video share one size.
+        slack = 1.0 if a_side == b_side else min(1 + 2 * _STUDY_SIDE / min(a_side, b_side), 2.5)
+        change, most = np.abs(a.astype(np.float32) - b), slack * _MOST_LOCAL_CHANGE
+        if change[..., 0].mean() > _MOST_MEAN_CHANGE or change[..., 0].max() > most:
             return False
-        if change[..., 1:].mean() > _MOST_TINT or change[..., 1:].max() > 2 * _MOST_LOCAL_CHANGE:
+        if change[..., 1:].mean() > slack * _MOST_TINT or change[..., 1:].max() > 2 * most:
             return False
         # Dim or hazy pictures differ little anywhere, so their fine detail has to agree too.
         p, q = _detail(a[..., 0]), _detail(b[..., 0])
         return bool(p @ q > _LEAST_DETAIL_CORRELATION * np.sqrt((p @ p) * (q @ q)))
 
 
-def _study(path: str, orientation: int) -> NDArray[np.uint8]:
+def _study(path: str, orientation: int) -> tuple[NDArray[np.uint8], int]:
+    """Return the cells, and the shorter side of the picture that they were taken from."""
     picture = decode(path, orientation, 8 * _STUDY_SIDE)
     small = picture.resize((_STUDY_SIDE,) * 2, Image.Resampling.BILINEAR)
-    return np.asarray(small.convert("YCbCr"))
+    return np.asarray(small.convert("YCbCr")), min(picture.size)
 
 
-def _detail(grey: NDArray[np.float32]) -> NDArray[np.float32]:
+def _detail(cells: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Return how far each cell is from the mean of those two steps away; gradients give none."""
+    grey = cells.astype(np.float32)
     around = grey[:-4, 2:-2] + grey[4:, 2:-2] + grey[2:-2, :-4] + grey[2:-2, 4:]
     detail: NDArray[np.float32] = (4 * grey[2:-2, 2:-2] - around).ravel()
     return detail

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from boxview.model import limits
 from boxview.model.arrays import Ints
 
 
@@ -66,7 +68,15 @@ class ClassTable:
         return sorted(i for i in before.keys() | after.keys() if before.get(i) != after.get(i))
 
     def added(self, name: str) -> ClassTable:
-        """Return the table with one more class, whose id is the last."""
+        """Return the table with one more class, whose id is the last.
+
+        Where classes are called by their numbers, a free number means that class.
+        """
+        numbered = any(not e.named and e.alive and e.name == str(e.number) for e in self.entries)
+        if numbered and re.fullmatch("0|[1-9][0-9]{0,8}", name):
+            meant = int(name)
+            if meant <= limits.CLASS_NUMBER and meant not in self.numbers[self.order]:
+                return ClassTable((*self.entries, ClassEntry(name, meant, named=False)))
         number = self.entries[self.order[-1]].number + 1 if self.order else 0
         return ClassTable((*self.entries, ClassEntry(name, number)))
 

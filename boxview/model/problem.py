@@ -22,6 +22,9 @@ class Problem:
     image_index: int | None = field(default=None, repr=False, compare=False)
     rows: tuple[int, ...] = field(default=(), repr=False, compare=False)
 
+    def __dir__(self) -> list[str]:
+        return [name for name in object.__dir__(self) if name not in ("image_index", "rows")]
+
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
         return f"{place}: {self.message}" if place else self.message

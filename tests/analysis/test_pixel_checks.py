@@ -42,6 +42,15 @@ def test_copies_are_found_however_they_were_resized_or_saved(tmp_path):
     ]
 
 
+def test_a_small_rough_copy_of_strong_colours_is_found(tmp_path):
+    drawing = Image.new("RGB", (320, 240), "lime")
+    ImageDraw.Draw(drawing).ellipse((61, 53, 171, 140), "magenta")
+    ImageDraw.Draw(drawing).rectangle((203, 121, 230, 207), "blue")
+    drawing.save(tmp_path / "large.png")
+    drawing.resize((112, 84)).save(tmp_path / "small.jpg", quality=60)
+    assert found(sorted(tmp_path.iterdir())) == [("duplicate-image", "small.jpg")]
+
+
 def test_plain_pictures_and_frames_with_a_moving_object_are_different(tmp_path):
     paths = [
         picture(tmp_path / f"plain{i}.jpg", (200 + i, 150), (90 + i, 90, 90)) for i in range(4)

@@ -5,7 +5,7 @@ import pytest
 
 from boxview.cli.main import main
 from boxview.files.resources import resource
-from tests.samples import MAKERS, SCENES, changed_files, make_yolo, tree, write
+from tests.samples import MAKERS, SCENES, changed_files, make_coco, make_yolo, tree, write
 
 
 def check(capsys, *arguments):
@@ -68,3 +68,39 @@ def test_no_dataset(tmp_path, capsys):
     status, out, err = check(capsys, tmp_path / "absent")
     assert (status, out) == (2, "")
     assert "does not exist" in err
+
+
+@pytest.mark.parametrize(
+    "row", ["abc 0.2 0.2 0.1 0.1", "bus 0.2 0.2 0.1 0.1", "0 0.1 0.1 0.3 0.1 0.2 0.3"]
+)
+def test_the_odd_one_of_two_rows_is_blamed(tmp_path, capsys, row):
+    write(make_yolo(tmp_path, SCENES[:1]) / "labels/train/a1.txt", f"0 0.5 0.5 0.2 0.2\n{row}\n")
+    status, out, _ = check(capsys, tmp_path, "--json")
+    assert status == 1
+    assert [(each["kind"], each["line"]) for each in json.loads(out)["problems"]] == [
+        ("bad-row", 2)
+    ]
+
+
+def test_fix_keeps_twins_that_differ_in_a_field_that_is_not_read(tmp_path, capsys):
+    scenes = [("train", "a1.jpg", [(0, (10, 10, 50, 50))] * 3)]
+    file = make_coco(tmp_path / "coco", scenes) / "annotations/instances_train.json"
+    content = json.loads(file.read_text())
+    for annotation, track in zip(content["annotations"], (4, 5, 4), strict=True):
+        annotation.update(track_id=track, segmentation=[])
+    write(file, json.dumps(content))
+    check(capsys, tmp_path / "coco", "--fix")
+    assert json.loads(file.read_text())["annotations"] == content["annotations"][:2]
+
+    rows = [f"0 0.5 0.5 0.2 0.2 0.9 {track}\n" for track in (4, 5, 4)]
+    file = make_yolo(tmp_path / "yolo", scenes) / "labels/train/a1.txt"
+    write(file, "".join(rows))
+    check(capsys, tmp_path / "yolo", "--fix")
+    assert file.read_text() == "".join(rows[:2])
+
+
+def test_fix_spares_a_lone_row_that_reads_as_two_corners(tmp_path, capsys):
+    write(make_yolo(tmp_path, SCENES[:1]) / "labels/train/a1.txt", "0 0.6 0.6 0.9 0.9\n")
+    before = tree(tmp_path)
+    assert "look like xyxy-norm" in check(capsys, tmp_path, "--fix")[2]
+    assert tree(tmp_path) == before

@@ -117,7 +117,7 @@ def category_splices(
             if code != category.code:
                 editor.set("id", id_value(code, ids, category.fields["id"]))
             texts[class_id] = editor.result()
-        elif entry.named:
+        elif entry.named or class_id >= len(original.entries):
             fields = _new_category(
                 file, like, id_value(code, ids, like.get("id")), _name_value(file, entry.name)
             )

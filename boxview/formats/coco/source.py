@@ -22,6 +22,8 @@ from boxview.model.dataset import Dataset
 from boxview.model.progress import Progress
 from boxview.model.shape import Shape
 
+_MODELLED = ("id", "image_id", "category_id", "bbox", "area", "iscrowd", "score", "attributes")
+
 
 @dataclass
 class ImageLinks:
@@ -72,6 +74,14 @@ class CocoSource(Source):
         boxes = self.dataset.boxes
         rich = [row for row in rows if row < len(boxes) and boxes.kind[row]]
         return {row: shape_of(fields) for row, fields in self.annotation_fields(current, rich)}
+
+    def unread_fields(self, rows: Sequence[int]) -> dict[int, str]:
+        read = [row for row in rows if row < len(self.dataset.boxes)]
+        return {
+            row: repr(sorted(rest))
+            for row, fields in self.annotation_fields(self.dataset, read)
+            if (rest := [(k, v) for k, v in fields.items() if k not in _MODELLED and v != []])
+        }
 
     def annotation_fields(
         self, current: Dataset, rows: Sequence[int]

@@ -53,7 +53,7 @@ def detect_dialect(
     tracked = tracked and bool(((ids >= 1) & (ids % 1 == 0)).all() and (rows.tail[:, 0] <= 1).all())
     return Dialect(
         notation,
-        by_name=bool(len(rows.label)) and bool((rows.label < 0).mean() >= 0.5),
+        by_name=bool(len(rows.label)) and bool((rows.label < 0).mean() > 0.5),
         some_by_name=bool(rows.names),
         score_second=_score_is_second(rows, notation, sizes),
         tracked=tracked and bool((ids > 1).any() or len(ids) > 3),
@@ -100,7 +100,8 @@ def likely_notation(rows: Rows, dialect: Dialect, sizes: Ints, sized: Mask) -> s
 
     Sized tells for each file whether its image's size is really known.
     """
-    plain = _sample(np.flatnonzero(rows.count <= 5))
+    boxed = dialect.tracked or dialect.keypoints is not None  # long rows start with a box too
+    plain = _sample(np.flatnonzero((rows.count <= 5) | boxed))
     if not len(plain):
         pixels = len(rows.bounds) and (rows.bounds.max(axis=1) > 2).mean() > 0.5
         return "xyxy" if pixels else None

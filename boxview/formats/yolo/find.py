@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -129,6 +129,13 @@ def unopened_labels(layout: YoloLayout) -> str | None:
                 if label is not None and label not in own and _recognise(label):
                     return label
     return None
+
+
+def other_labels(layout: YoloLayout, known: Iterable[str]) -> list[str]:
+    """Return the files of rows that lie among the known ones now, such as those added since."""
+    survey = Survey(Progress())
+    present = {path for place in layout.label_places for path in survey.folder(place).paths("txt")}
+    return sorted(filter(_recognise, present.difference(known)))
 
 
 def _home(config: Config) -> str:

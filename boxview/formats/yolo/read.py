@@ -15,7 +15,7 @@ from boxview.formats.options import Options
 from boxview.formats.per_image import bad_row, lock_bad_file, lock_shared_stems, read_batches
 from boxview.formats.yolo.dialect import Dialect, detect_dialect, doubts, likely_notation
 from boxview.formats.yolo.find import YoloLayout
-from boxview.formats.yolo.records import boxes_from_rows, class_table
+from boxview.formats.yolo.records import boxes_from_rows, class_table, rows_by_name
 from boxview.formats.yolo.rows import Rows, parse_rows
 from boxview.formats.yolo.source import YoloSource
 from boxview.model import limits
@@ -59,7 +59,9 @@ def read_yolo(layout: YoloLayout, options: Options, progress: Progress) -> YoloS
         sized = ~images.flagged(ImageFlag.NOMINAL_SIZE)
         likely = likely_notation(rows, dialect, images.size, sized)
         if likely and NOTATIONS[likely].normalized and len(rows.label) == 1:
-            # One box that leaves its image may simply be wrong, so it blocks nothing.
+            # One box that leaves its image may simply be wrong, so it blocks no export. Any box
+            # over the left or top edge fits as a corner and a size; fitting as two corners is rare.
+            reading.possible_notation = likely if likely == "xyxy-norm" else None
             layout.notices.append(_wrong_notation(layout, NOTATIONS[likely]).message)
         elif likely:
             reading.likely_notation, reading.settled = likely, replace(settled, notation=None)
@@ -68,7 +70,10 @@ def read_yolo(layout: YoloLayout, options: Options, progress: Progress) -> YoloS
     if reading.likely_notation is None:
         layout.notices += doubts(rows, dialect, boxes.score)
     dataset = Dataset(images, boxes, classes, problems=problems)
-    return YoloSource(layout, dataset, reading, files, dialect, lists)
+    source = YoloSource(layout, dataset, reading, files, dialect, lists)
+    if dialect.some_by_name and not dialect.by_name and notation.key == "yolo":
+        source.stray_names = rows_by_name(rows, boxes)
+    return source
 
 
 def description(notation: Notation) -> str:

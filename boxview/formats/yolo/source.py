@@ -19,11 +19,12 @@ from boxview.formats.name_lists import LineList, NameList, Wanted, require_encod
 from boxview.formats.per_image import PerImageSource, bad_row
 from boxview.formats.yolo.config import recount
 from boxview.formats.yolo.dialect import Dialect
-from boxview.formats.yolo.find import YoloLayout, unopened_labels
+from boxview.formats.yolo.find import YoloLayout, other_labels, unopened_labels
 from boxview.formats.yolo.records import boxes_from_rows, class_ids
 from boxview.formats.yolo.rewrite import RowWriter
 from boxview.formats.yolo.rows import parse_rows
 from boxview.formats.yolo.tokens import Row, parse_row
+from boxview.model.arrays import Ints
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
@@ -49,6 +50,7 @@ class YoloSource(PerImageSource):
         super().__init__(layout, dataset, reading, files)
         self.dialect = dialect
         self._lists = lists
+        self.stray_names: Ints = np.empty(0, dtype=np.int64)  # rows by name among rows by number
 
     def default_label_folder(self, image_folder: str) -> str:
         """Follow the trainers' rule: labels mirror images, or else lie beside the pictures."""
@@ -80,6 +82,14 @@ class YoloSource(PerImageSource):
                 )
         return shapes
 
+    def unread_fields(self, rows: Sequence[int]) -> dict[int, str]:
+        boxes, fields = self.dataset.boxes, {}
+        for row in (row for row in rows if row < len(boxes)):
+            line = self._text(int(boxes.image[row])).utf8.splitlines()[boxes.record[row]]
+            if len(numbers := _row(line).numbers) > 4:
+                fields[row] = repr(numbers)
+        return fields
+
     def patch(self, edits: Edits, progress: Progress) -> Patch:
         changed = edits.classes_changed("number")
         if self.dialect.some_by_name:
@@ -98,7 +108,9 @@ class YoloSource(PerImageSource):
         """Numbers are shared with the splits that are not open, whose rows cannot follow."""
         read = self.dataset.classes
         kept = all(after[i].alive and after[i].number == read[i].number for i in read.order)
-        may_clash = len(after.entries) > len(before.entries) and not self._lists
+        may_clash = not self._lists and any(
+            new.named for new in after.entries[len(before.entries) :]
+        )
         if self.dialect.by_name or (kept and not may_clash) or self._unopened is None:
             return
         raise BoxviewError(
@@ -117,7 +129,8 @@ class YoloSource(PerImageSource):
     def relied_on(self, edits: Edits) -> list[str]:
         """A row's number means something only while all files agree on the numbering."""
         if edits.classes_changed("number"):
-            return [*self.class_files(), *map(self.label_file, range(len(self.layout.images)))]
+            known = [*self.class_files(), *map(self.label_file, range(len(self.layout.images)))]
+            return known if self.dialect.by_name else [*known, *other_labels(self.layout, known)]
         boxes = edits.current.boxes
         rows = np.flatnonzero(boxes.alive & np.isin(boxes.image, edits.images))
         was = edits.saved.boxes.state(rows)
@@ -257,12 +270,14 @@ class YoloSource(PerImageSource):
         boxes, images = current.boxes, current.images
         rows = np.flatnonzero(boxes.alive & (boxes.record >= 0))
         outline = np.isin(boxes.kind[rows], (Kind.POLYGON, Kind.ORIENTED))
-        mixed = np.isin(boxes.image[rows], boxes.image[rows[outline]]) & ~outline
+        odd = outline if 2 * outline.sum() <= len(rows) else ~outline
+        mixed = odd & np.isin(boxes.image[rows], boxes.image[rows[~odd]])
         scored = ~np.isnan(boxes.score[rows])
         faults = (
             (mixed, "The file mixes box rows with polygon rows."),
             # A dataset that has scores throughout is a model's output, not meant for training.
-            (scored & (2 * scored.sum() < len(rows)), "The row has one field too many."),
+            (scored & ~mixed & (2 * scored.sum() < len(rows)), "The row has one field too many."),
+            (np.isin(rows, self.stray_names), "The row gives its class's name, not its number."),
         )
         problems = []
         for affected, why in faults:
