@@ -59,7 +59,8 @@ def unpacked_copy(archive: str, progress: Progress) -> str:
     """Return a folder in the cache that holds the archive's present contents."""
     status = os.stat(archive)
     cache = cache_folder() / "archives"
-    folder = cache / f"{path_key(archive)}-{status.st_size}-{status.st_ctime_ns}"
+    changed = f"{status.st_mtime_ns}-{status.st_ctime_ns}"  # on Windows, ctime is its creation
+    folder = cache / f"{path_key(archive)}-{status.st_size}-{zlib.crc32(changed.encode()):08x}"
     content = folder / safe_name(Path(archive).stem)
     if not content.is_dir():
         with suppress(OSError):

@@ -12,6 +12,7 @@ import errno
 import os
 import shutil
 import stat
+import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -112,6 +113,8 @@ def recover(near: str, progress: Progress | None = None) -> None:
 
 def is_writable(path: str) -> bool:
     """Heed the permission bits too, since the system lets an administrator write anywhere."""
+    if sys.platform == "win32":  # where folders such as Pictures are marked read-only, and are not
+        return os.access(path, os.W_OK)
     return os.access(path, os.W_OK) and bool(os.stat(path).st_mode & 0o222)
 
 

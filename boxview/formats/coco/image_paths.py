@@ -102,7 +102,9 @@ class ImageFinder:
             self.probed |= os.path.isabs(name) or kind_of(name) != "image"
             stated = os.path.isabs(name) and kind_of(name) == "image" and os.path.isfile(name)
             absent = os.path.join(usual, *(safe_parts(name) or ["unnamed"]))
-            places[name] = name if stated else absent + " (missing)" * (absent in owners)
+            places[name] = (
+                os.path.normpath(name) if stated else absent + " (missing)" * (absent in owners)
+            )
             if kind_of(name) != "image":  # surveys pass over files with other extensions
                 below = safe_parts(name)
                 tried = (
