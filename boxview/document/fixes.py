@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boxview.analysis.checks import ProblemGroup
-from boxview.analysis.checks.base import NONE, Batch
+from boxview.analysis.checks.base import Batch
 from boxview.analysis.checks.boxes import is_empty, is_inverted, is_outside
 from boxview.analysis.checks.images import has_other_size
 from boxview.document.document import Document
 from boxview.document.inspection import subject_of
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask
 from boxview.model.errors import counted
 from boxview.model.images import ImageFlag
 from boxview.model.problem import Problem

@@ -9,6 +9,7 @@ from dataclasses import replace
 from boxview.document import memory
 from boxview.document.document import Document, Request
 from boxview.files import transaction
+from boxview.files.paths import absolute
 from boxview.formats import registry
 from boxview.formats.base import Layout, Source
 from boxview.formats.options import Options, path_text
@@ -104,7 +105,7 @@ def is_archive(path: str) -> bool:
 
 
 def _request(path: str, options: Options, remembered: bool) -> Request:
-    path = os.path.abspath(os.path.expanduser(path))
+    path = absolute(path)
     if not os.path.exists(path):
         raise BoxviewError(f"{path} does not exist. Give a dataset's folder, or one of its files.")
     choices = memory.remembered_choices(path) if remembered else Options()

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from boxview.files.paths import is_inside, safe_parts
 from boxview.model.errors import BoxviewError, cause, some_of
+from boxview.model.names import folded
 from boxview.model.progress import Progress
-from boxview.model.splits import folded
 
 Files = dict[str, Callable[[], Iterable[bytes]]]  # by path; each content is made on demand
 Link = Callable[[str, str], None]  # os.symlink or os.link

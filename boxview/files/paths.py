@@ -8,13 +8,18 @@ import sys
 from collections.abc import Sequence
 from itertools import count
 
-from boxview.model.splits import folded
+from boxview.model.names import folded
 
 _PATHS_AT_ONCE = 500
 _SEPARATORS = re.compile(r"[\\/]+")
 _PLAIN_NAME = re.compile(r"\w[\w .-]*")
 _DRIVE = re.compile(r"[A-Za-z]:")
 _FORBIDDEN = re.compile(r'[\0-\x1f<>:"|?*]' if sys.platform == "win32" else r"[\0-\x1f]")
+
+
+def absolute(typed: str) -> str:
+    """Return the whole path that a user means, who may have written ~ for their home."""
+    return os.path.abspath(os.path.expanduser(typed))
 
 
 def parts_of(written: str) -> list[str]:

@@ -19,9 +19,10 @@ from boxview.imaging.header import UnreadableImage, read_header
 from boxview.model.arrays import Ints, Mask
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.images import NOMINAL_SIZE, ImageFlag, ImageTable
+from boxview.model.names import natural_keys
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
-from boxview.model.splits import matching_splits, natural_keys, split_order
+from boxview.model.splits import matching_splits, split_order
 
 Item = TypeVar("Item")
 

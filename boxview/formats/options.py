@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from boxview.files.paths import absolute
 from boxview.model import limits
 from boxview.model.classes import names_in_order
 from boxview.model.errors import BoxviewError
@@ -39,7 +40,7 @@ class Options:
             values["names"] = _listed_names(values["names"])
         for name in ("images", "labels", "names"):
             if name in values and (name != "names" or not isinstance(values[name], tuple)):
-                values[name] = os.path.abspath(os.path.expanduser(path_text(values[name], name)))
+                values[name] = absolute(path_text(values[name], name))
                 if not os.path.exists(values[name]):
                     raise BoxviewError(f"{values[name]} does not exist. Check --{name}.")
         if os.path.isfile(values.get("images", "")):

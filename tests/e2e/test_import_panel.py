@@ -27,7 +27,7 @@ def no_pause_after_typing(monkeypatch):
 
 def looked(user):
     panel = user.dialog()
-    user.qtbot.waitUntil(lambda: not panel.busy)
+    user.until(lambda: not panel.busy)
     user.wait()
     return panel
 

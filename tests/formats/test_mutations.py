@@ -67,8 +67,7 @@ def is_subsequence(small, large):
 
 
 @pytest.mark.parametrize(("name", "file"), FILES)
-def test_damage_gives_boxes_or_a_problem_and_survives_a_save(name, file, tmp_path, monkeypatch):
-    monkeypatch.setattr("os.fsync", lambda _: None)
+def test_damage_gives_boxes_or_a_problem_and_survives_a_save(name, file, tmp_path):
     root = MAKERS[name](tmp_path, [SCENES[0], SCENES[3]])
     whole = (root / file).read_bytes()
 

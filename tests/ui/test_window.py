@@ -103,10 +103,10 @@ def test_a_preview_is_not_editable_and_cancelling_goes_back(launch, tmp_path, mo
 
     monkeypatch.setattr(opener, "load", endless)
     user.window.opener.open(str(make_yolo(tmp_path / "big")))
-    user.qtbot.waitUntil(lambda: user.state.document is not first)
+    user.until(lambda: user.state.document is not first)
     assert len(user.boxes()) == 2 and not user.state.editable
     cancel = user.window.status.findChild(QAbstractButton)
-    user.qtbot.waitUntil(cancel.isVisible)
+    user.until(cancel.isVisible)
     user.press_on(cancel)
     assert user.state.document is first and user.state.editable
     user.window.opener.open(str(tmp_path / "big"))

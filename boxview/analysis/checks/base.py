@@ -10,8 +10,7 @@ import numpy as np
 
 from boxview.analysis.checks.overlaps import near_twins
 from boxview.model import geometry
-from boxview.model.arrays import NONE as NONE
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Severity
 

@@ -10,6 +10,7 @@ import numpy as np
 from boxview.document.document import Document
 from boxview.document.predictions.predictions import Predictions
 from boxview.files.folder_writer import Files, collisions, write_folder
+from boxview.files.paths import absolute
 from boxview.formats.predictions.write import Job, Target
 from boxview.model.arrays import Mask
 from boxview.model.dataset import Dataset
@@ -47,7 +48,7 @@ class PredictionExport:
 
     def _placed(self, destination: str) -> tuple[str, Files]:
         """A format that is one file takes the destination as that, unless it is like a folder."""
-        path, name = os.path.abspath(os.path.expanduser(destination)), self.target.file_name
+        path, name = absolute(destination), self.target.file_name
         if name is None or os.path.isdir(path) or not os.path.splitext(path)[1]:
             return path, self.files
         return os.path.dirname(path), {os.path.basename(path): self.files[name]}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -14,6 +13,7 @@ from boxview.document.predictions.classes import ClassMapping, ClassMatcher
 from boxview.document.predictions.evidence import choose, on_labels, witnesses
 from boxview.document.predictions.images import ImageIndex, ImageMatch
 from boxview.document.predictions.options import PredictionOptions
+from boxview.files.paths import absolute
 from boxview.formats.base import Source
 from boxview.formats.name_lists import given_names
 from boxview.formats.options import Options
@@ -50,7 +50,7 @@ def read_and_place(
     document: Document, data: Dataset, path: str, options: PredictionOptions, progress: Progress
 ) -> Placement:
     """Off the thread that edits, pass a snapshot as data."""
-    path = os.path.abspath(os.path.expanduser(path))
+    path = absolute(path)
     index, asked = ImageIndex(data.images), document.request.options
     notation = None if options.notation is None else notation_named(options.notation)
     context = Context(document.source, lambda n: bool(index.called(n)), notation, asked.encoding)

@@ -19,7 +19,7 @@ from boxview.document.rendering.report import report_html
 from boxview.document.rendering.sheets import crop_sheet, image_sheet
 from boxview.files import folder_writer
 from boxview.files.folder_writer import Files
-from boxview.files.paths import safe_name, stem_of
+from boxview.files.paths import absolute, safe_name, stem_of
 from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.progress import Progress
@@ -88,7 +88,7 @@ def plan_rendering(
     except BoxviewError:
         colours = {}
     painter, images = Painter(document.data, matches.boxes, colours), np.flatnonzero(matches.images)
-    path = os.path.abspath(os.path.expanduser(destination))
+    path = absolute(destination)
     folder, name = os.path.split(path)
     suffix = os.path.splitext(destination)[1].lower()
     files: Files

@@ -12,7 +12,7 @@ import numpy as np
 from boxview.document import memory
 from boxview.document.saving.storage import Storage
 from boxview.files import folder_writer
-from boxview.files.paths import safe_name
+from boxview.files.paths import absolute, safe_name
 from boxview.formats.base import Format, Source
 from boxview.formats.image_table import wanted_splits
 from boxview.formats.output import MEDIA, ExportJob, ExportOptions, Loss, Output
@@ -66,7 +66,7 @@ class ExportPlan:
     def write(self, destination: str, progress: Progress | None = None) -> None:
         """Write it all, or nothing. Any thread may call this."""
         self.job.progress = progress or Progress()
-        destination = os.path.abspath(os.path.expanduser(destination))
+        destination = absolute(destination)
         options = self.job.options
         links = (os.link, os.symlink) if self.output.hard_links else (os.symlink, os.link)
         folder_writer.write_folder(

@@ -13,7 +13,8 @@ from urllib.parse import unquote
 from boxview.files.paths import parts_of, safe_parts, shared_start, stem_of
 from boxview.files.survey import Folder, kind_of
 from boxview.formats.discovery import roles
-from boxview.model.splits import folded, split_role
+from boxview.model.names import folded
+from boxview.model.splits import split_role
 
 _Homes = dict[str, list[tuple[str, str]]]  # by name: each folder that has it, and its spelling
 

@@ -19,13 +19,13 @@ from msgspec import Raw, Struct
 from boxview.files.paths import parts_of
 from boxview.formats.coco.columns import (
     ANNOTATIONS,
+    NO_ID,
     NOTHING,
     Annotation,
     Columns,
     Run,
     field_column,
 )
-from boxview.formats.coco.columns import NO_ID as NO_ID
 from boxview.formats.coco.scan import BadJson, Joint, Span
 from boxview.model import geometry, limits
 from boxview.model.arrays import Floats, Ints

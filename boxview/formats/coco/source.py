@@ -14,9 +14,10 @@ from boxview.files.tracked import TrackedFiles
 from boxview.formats.base import Edits, Layout, Patch, Reading, Source
 from boxview.formats.coco import rewrite
 from boxview.formats.coco.categories import category_splices, id_value, wanted_codes
+from boxview.formats.coco.columns import NO_ID
 from boxview.formats.coco.file import CocoFile, OpenFile
 from boxview.formats.coco.json_text import ObjectEditor
-from boxview.formats.coco.records import NO_ID, Ids, load_record, shape_of
+from boxview.formats.coco.records import Ids, load_record, shape_of
 from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
 from boxview.model.progress import Progress

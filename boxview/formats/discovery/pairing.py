@@ -10,7 +10,8 @@ from functools import cached_property
 from boxview.files.paths import shared_start, stem_of, stems_of
 from boxview.files.survey import Folder
 from boxview.formats.discovery import roles
-from boxview.model.splits import folded, split_role
+from boxview.model.names import folded
+from boxview.model.splits import split_role
 
 _SAMPLED_FILES = 25
 _FEW_FILES = 20

@@ -10,7 +10,8 @@ from itertools import islice
 from typing import Literal
 
 from boxview.files.paths import is_inside
-from boxview.model.splits import folded, split_role
+from boxview.model.names import folded
+from boxview.model.splits import split_role
 
 Role = Literal["images", "labels"]
 

@@ -18,8 +18,9 @@ from boxview.files.text import NotText, decode_alone
 from boxview.formats.discovery import roles
 from boxview.model import limits
 from boxview.model.errors import cause, counted, some_of
+from boxview.model.names import folded
 from boxview.model.problem import Problem
-from boxview.model.splits import folded, split_role, split_words
+from boxview.model.splits import split_role, split_words
 
 _FLAG_COLUMN = re.compile(r"\s+(?:-1|0|1)$")  # VOC's per-class lists
 

@@ -25,9 +25,9 @@ from boxview.formats.voc.tree import decode_xml
 from boxview.model.attributes import AttributePool
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
+from boxview.model.names import natural_key
 from boxview.model.notation import VOC_ORIGINS
 from boxview.model.progress import Progress
-from boxview.model.splits import natural_key
 
 _ORIGIN_WORDS = {
     "1": "corners from 1",

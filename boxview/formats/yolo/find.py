@@ -160,7 +160,7 @@ def _configs(place: Place) -> tuple[list[Config], list[str]]:
         ]
         return [config], [*_with_labels(place, config), *siblings]
     inside = [f for f in place.walk(place.regions) if roles.holds_photos(f.path, place.top)]
-    above = roles.ancestors(place.folder, os.path.abspath(os.sep))
+    above = roles.ancestors(place.folder)
     reach = len(roles.ancestors(place.folder, place.top)) + _LEVELS_ABOVE
     folders = [*inside, *map(place.survey.folder, above[:reach])]
     paths = list(dict.fromkeys(path for f in folders for path in f.paths("yaml", "data")))

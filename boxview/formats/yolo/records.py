@@ -11,7 +11,7 @@ from boxview.formats.yolo.rows import Rows
 from boxview.model.arrays import Ints
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassEntry, ClassTable
-from boxview.model.splits import natural_key
+from boxview.model.names import natural_key
 
 
 def class_table(

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from boxview.document.document import Document
 from boxview.document.transfer.export import ExportPlan, plan_export
-from boxview.files.paths import free_path
+from boxview.files.paths import absolute, free_path
 from boxview.formats.options import Options
 from boxview.formats.output import Loss
 from boxview.model.errors import BoxviewError, Cancelled, cause, counted, some_of
@@ -144,7 +144,7 @@ class ExportDialog(Dialog):
         if self._forecast is None:
             return
         plan = self._forecast.plan
-        folder = os.path.abspath(os.path.expanduser(self.destination.text().strip()))
+        folder = absolute(self.destination.text().strip())
 
         def confirm(found: tuple[list[str], list[Loss]]) -> None:
             self._set_writing(None)

@@ -13,6 +13,7 @@ from boxview.document.document import Document, Request
 from boxview.document.loading import load
 from boxview.document.transfer.bring_in import Incoming, plan_incoming
 from boxview.document.transfer.trial import Trial, telling_images, try_reading
+from boxview.files.paths import absolute
 from boxview.formats.options import Options
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted, some_of
@@ -39,7 +40,7 @@ class OpenPanel(ImportBase):
         self, parent: QWidget, tasks: Tasks, request: Request, open_as: Callable[[Request], object]
     ) -> None:
         super().__init__(parent, tasks, "Import", "Open", "Open it so, and remember the choices")
-        self._path, self._open_as = os.path.abspath(os.path.expanduser(request.path)), open_as
+        self._path, self._open_as = absolute(request.path), open_as
         place = ElidedLabel("muted")
         place.setText(self._path)
         self.header.addWidget(place, 1)
