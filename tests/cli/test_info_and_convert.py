@@ -86,3 +86,9 @@ def test_convert_refuses_and_writes_nothing(run, tmp_path, options, words):
     status, out, err = run("convert", make_yolo(tmp_path / "in"), tmp_path / "o", *options.split())
     assert (status, out) == (2, "") and words in err
     assert not (tmp_path / "o").exists()
+
+
+def test_labels_as_a_submission_say_what_they_lose(tmp_path, capsys):
+    source = make_coco(tmp_path / "set")
+    assert main(["convert", str(source), str(tmp_path / "out.csv"), "--to", "kaggle"]) == 0
+    assert "6 boxes with a polygon" in capsys.readouterr().err

@@ -119,7 +119,9 @@ def test_quoted_numbers_and_string_ids(tmp_path):
 
 def test_duplicate_ids_keep_both_boxes(tmp_path):
     document = opened(tmp_path, dataset(annotation(0), annotation(0, category_id=3)))
-    assert [problem.kind for problem in document.problems] == ["duplicate-id"] * 2
+    assert [(p.kind, p.line, p.image) for p in document.problems] == [
+        ("duplicate-id", 1, "a.jpg")
+    ] * 2
     document.remove(document.images[0].annotations[1])
     assert saved(document) == json.dumps(dataset(annotation(0)))
 

@@ -13,11 +13,13 @@ from boxview.files.folder_writer import Files, collisions, write_folder
 from boxview.files.paths import absolute
 from boxview.formats.predictions.write import Job, Target
 from boxview.model.arrays import Mask
+from boxview.model.attributes import FLAGS
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.images import ImageFlag
 from boxview.model.notation import notation_named
 from boxview.model.progress import Progress
+from boxview.model.shape import Kind
 
 
 @dataclass
@@ -87,6 +89,8 @@ def plan_prediction_export(
             warnings.append(f"{counted(count, 'box')} left out: the image's size is unknown.")
     if predictions is not None and (unseen := int((chosen & ~predictions.placement.covered).sum())):
         warnings.append(f"{counted(unseen, 'image')} in splits without predictions got no boxes.")
+    if predictions is None:
+        warnings += _lost_from_labels(data, kept)
     order = np.flatnonzero(kept)
     order = order[np.argsort(data.boxes.image[order], kind="stable")]
     job = Job(source, data, np.flatnonzero(chosen), order, written, progress)
@@ -94,3 +98,19 @@ def plan_prediction_export(
     labels = filter(None, map(source.label_file, range(len(data.images))))
     protected = [*source.files.stamps, *data.images.paths, *labels]
     return PredictionExport(target, job, target.write(job), protected, warnings)
+
+
+def _lost_from_labels(data: Dataset, kept: Mask) -> list[str]:
+    """A prediction is a class, a score and a box, and nothing else."""
+    boxes = data.boxes
+    used = np.unique(boxes.attributes[kept]).tolist()
+    flagged = [index for index in used if any(map(data.attributes[index].get, FLAGS))]
+    losses = {
+        "a polygon, mask, keypoints or parts": boxes.kind != Kind.BOX,
+        "a flag, such as crowd or difficult": np.isin(boxes.attributes, flagged),
+    }
+    return [
+        f"{counted(count, 'box')} with {what}: written as plain boxes."
+        for what, affected in losses.items()
+        if (count := int((affected & kept).sum()))
+    ]

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import filterfalse
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -201,14 +202,31 @@ def _bad_records(part: Part) -> list[Problem]:
 
 def _id_problems(part: Part, ids: Ids) -> list[Problem]:
     problems = []
+    annotations, records, categories = part.annotations, part.records, part.file.categories
 
-    def report(severity: Severity, message: str) -> None:
-        problems.append(Problem("duplicate-id", severity, message, part.file.path))
+    def report(severity: Severity, message: str, key: str, position: int) -> None:
+        """Point at one entry of a list, and at its image."""
+        if key == "categories":
+            record, code = categories[position].index, None
+        elif key == "images":
+            record, code = records.image_records[position], records.image_ids[position]
+        else:
+            record, code = int(annotations.record[position]), int(annotations.image_id[position])
+        with part.file.opened() as opened:
+            line = part.file.line_of(opened.span(key, record)[0])
+        entries = zip(records.image_ids, records.image_names, strict=True)
+        image = next((PureWindowsPath(name).name for own, name in entries if own == code), None)
+        problems.append(Problem("duplicate-id", severity, message, part.file.path, line, image))
 
-    for noun, codes, effect in (
-        ("annotation", part.annotations.id, "keep only one box for each"),
-        ("image", np.array(part.records.image_ids), "give all its boxes to the last such image"),
-        ("category", np.array([c.code for c in part.file.categories]), "use the last name"),
+    for noun, key, codes, effect in (
+        ("annotation", "annotations", annotations.id, "keep only one box for each"),
+        (
+            "image",
+            "images",
+            np.array(records.image_ids),
+            "give all its boxes to the last such image",
+        ),
+        ("category", "categories", np.array([c.code for c in categories]), "use the last name"),
     ):
         if (codes[1:] > codes[:-1]).all():
             continue
@@ -219,12 +237,16 @@ def _id_problems(part: Part, ids: Ids) -> list[Problem]:
                 "error",
                 f"{counted(len(repeated), f'{noun} id')} used more than once ({listed}). Trainers "
                 f"silently {effect}. Exporting to COCO numbers them afresh.",
+                key,
+                int(np.flatnonzero(codes == repeated[0])[1]),
             )
-    if (part.annotations.id == 0).any():
+    if len(zeros := np.flatnonzero(annotations.id == 0)):
         report(
             "warning",
             "An annotation has id 0, which COCO's evaluation counts as never found. Exporting to "
             "COCO numbers them from 1.",
+            "annotations",
+            int(zeros[0]),
         )
     return problems
 
