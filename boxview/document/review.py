@@ -59,6 +59,13 @@ class Review:
         """Take the flag and its note away."""
         self._append(images, flagged=False)
 
+    def copy_from(self, other: Review, moved: Callable[[str], str]) -> None:
+        """Take over the marks of a dataset whose images have moved here."""
+        here = np.array([self._index.get(moved(path), -1) for path in other._paths], dtype=np.int64)
+        self.set_reviewed(here[other.reviewed & (here >= 0)])
+        for image in np.flatnonzero(other.flagged & (here >= 0)).tolist():
+            self.flag(here[image], other.notes.get(image, ""))
+
     def refresh(self) -> None:
         """Take in what was logged since the last look, by this window or another."""
         try:

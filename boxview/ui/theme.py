@@ -77,6 +77,9 @@ def apply(scheme: str) -> None:
         font = app.font()
         font.setFamilies(["Inter", font.family()])
         font.setPixelSize(13)
+        font.setFeature(
+            QFont.Tag("calt"), 0
+        )  # or Inter shows 640x480 with a sign, and -> as an arrow
         app.setFont(font)
     _applied = theme
     app.setPalette(_palette(theme))

@@ -106,10 +106,15 @@ def test_a_failed_save_names_the_cause_and_offers_export(launch, root):
     assert on_disk(root)[0] == NUDGED
 
 
-def test_a_read_only_dataset_says_so(launch, root):
+def test_a_read_only_dataset_says_so_until_a_save_succeeds(launch, root):
     for file in root.rglob("*.*"):
         file.chmod(0o444)
-    assert "are read-only" in launch(root).notices()
+    user = launch(root)
+    assert "are read-only" in user.notices()
+    for file in root.rglob("*.*"):
+        file.chmod(0o644)
+    user.keys("Tab", "Right", "Ctrl+S")
+    assert not user.notices()
 
 
 @pytest.mark.parametrize("name", ["yolo", "coco"])

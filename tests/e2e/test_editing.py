@@ -1,6 +1,7 @@
 """From opening a dataset to the bytes on disk."""
 
 import pytest
+from PySide6.QtWidgets import QLineEdit
 
 import boxview
 from boxview.files.resources import resource
@@ -35,6 +36,18 @@ def test_edit_save_undo_save(launch, tmp_path, name):
 
     user.keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z", "Ctrl+S")
     assert tree(tmp_path) == before
+
+
+def test_a_box_is_reached_from_the_list_and_typed_over(launch, tmp_path):
+    user = launch(MAKERS["yolo"](tmp_path / "set"))
+    user.pick("Images", 0)
+    user.keys("Tab")
+    user.press_on(user.find(QLineEdit, "YOLO cx"))
+    user.type("0.5")
+    user.keys("Return", "Ctrl+E")
+    user.type("us")  # which lies within "bus"
+    user.keys("Return")
+    assert user.boxes()[0] == ("us", (220, 100, 420, 220))
 
 
 def test_moving_a_box_changes_only_its_numbers(launch, tmp_path):

@@ -157,8 +157,9 @@ def test_a_zip_is_looked_at_or_unpacked(launch, tmp_path):
 def test_saving_in_a_zip_unpacks_it_with_the_edits(launch, tmp_path, name):
     user = launch(shutil.make_archive(tmp_path / "train", "zip", MAKERS[name](tmp_path / "set")))
     user.push("Just look")
-    user.keys("Tab", "Delete", "Ctrl+S")
+    user.keys("Space", "A", "Tab", "Delete", "Ctrl+S")
     user.push("Unpack and save")
+    assert user.state.inspection.review.progress() == (1, 4)
     assert len(user.boxes()) == 1 and not user.state.document.modified
     assert len(changed_files(tree(tmp_path / "set"), tree(tmp_path / "train"))) == 1
 

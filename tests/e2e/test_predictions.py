@@ -89,7 +89,10 @@ def test_each_suspect_takes_one_key(comparing):
     user = comparing(DOUBTING)
     user.keys("S")
     assert len(user.listed("Problems")) == 4
-    user.keys("X", "Shift+X", "X")
+    first = user.image_name()
+    user.keys("S", "S")
+    assert user.image_name() != first
+    user.keys("S", "X", "Shift+X", "X")
     assert len(user.window.inspector.problems) == 0
     assert len(user.state.document.editor.history.done) == 2
     user.window.action_table["restore_suspects"].trigger()
@@ -157,6 +160,13 @@ def test_a_dropped_submission_prelabels_bare_images_and_is_exported(launch, tmp_
     user.keys("Return")
     lines = (tmp_path / "submission.csv").read_text().splitlines()
     assert (len(lines), lines[3]) == (5, "a10,[]") and "Wrote 6 boxes" in user.notices()
+
+
+def test_loading_goes_to_the_split_that_has_predictions(launch, tmp_path):
+    user = launch(make_yolo(tmp_path / "d"))
+    offer(user, write(tmp_path / "s.csv", 'id,predictions\nb1,"[0, 0.9, 0.5, 0.5, 0.2, 0.2]"\n'))
+    user.keys("Return")
+    assert user.image_name() == "b1.jpg"
 
 
 def test_the_command_line_loads_them_or_says_why_not(tmp_path):

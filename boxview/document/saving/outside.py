@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +13,11 @@ import numpy as np
 
 from boxview.document.document import Document
 from boxview.document.loading import load
+from boxview.document.review import Review
 from boxview.document.saving.pending import image_keys, pending_edits
 from boxview.document.saving.replay import Outcome, Replay
 from boxview.files.paths import is_inside
+from boxview.model.errors import BoxviewError
 from boxview.model.images import ImageFlag
 from boxview.model.progress import Progress
 
@@ -153,7 +156,7 @@ def reopen(
 
 
 def open_unpacked(document: Document, folder: str, progress: Progress) -> tuple[Document, Outcome]:
-    """Unpack an archive's dataset and open that, with the unsaved edits as one undo step."""
+    """Unpack an archive's dataset and open that, with its review marks and unsaved edits."""
     from boxview.files.archive import unpack, unpacked_copy  # zipfile is slow to import
 
     archive, options = document.request.path, document.request.options
@@ -166,6 +169,9 @@ def open_unpacked(document: Document, folder: str, progress: Progress) -> tuple[
     # Paths into the scratch copy would send the edits there.
     paths: dict[str, Any] = {k: moved(v) for k, v in options.given().items() if isinstance(v, str)}
     fresh = load(folder, replace(options, **paths), progress, remembered=False)
+    with suppress(BoxviewError):  # the window says why there are no marks
+        old, new = (Review(each.source.layout.root, each.data.images) for each in (document, fresh))
+        new.copy_from(old, moved)
     pending, data = pending_edits(document), document.data
     home = os.path.join(fresh.storage.home, "")
     images = data.boxes.image[document.storage.unsaved_rows()].tolist()

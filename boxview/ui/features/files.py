@@ -82,6 +82,7 @@ class Files(QObject):
         state.edited.connect(self._count_changes)
         opener.opened.connect(self._mention_demo)
         window.saver.saved.connect(self._report)
+        window.saver.failed.connect(lambda: window.status.say("Not saved"))
 
     def _count_changes(self) -> None:
         document = self._window.state.document

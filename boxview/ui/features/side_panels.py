@@ -12,6 +12,7 @@ from boxview.ui.panels.boxes import BoxPanel
 from boxview.ui.panels.classes import ClassPanel
 from boxview.ui.panels.coordinates import CoordinatePanel
 from boxview.ui.panels.images import ImagePanel
+from boxview.ui.panels.tab_to_boxes import TabToBoxes
 from boxview.ui.state import IMAGE_VIEW
 from boxview.ui.window import MainWindow
 
@@ -27,6 +28,8 @@ class SidePanels(QObject):
         coordinates.finished.connect(window.focus_view)
         self.images = ImagePanel(state, table, window.inspector)
         workspace.left.addWidget(self.images)
+        for rows in (self.images.list, boxes.list):
+            TabToBoxes(window, rows)
         self.classes = ClassPanel(
             state, table, window.inspector, lambda: window.canvas.mouse.drawing
         )

@@ -16,6 +16,7 @@ from boxview.document.predictions.options import PredictionOptions
 from boxview.document.predictions.placing import Placement
 from boxview.document.predictions.predictions import Predictions, load_predictions
 from boxview.document.predictions.suspicions import Suspicions
+from boxview.model.arrays import Mask
 from boxview.model.errors import BoxviewError, Cancelled, counted
 from boxview.model.progress import Progress
 from boxview.ui.predictions.shown import ShownPredictions
@@ -80,12 +81,23 @@ class Loader(QObject):
         else:
             self._last = None
 
+    def _go_to_covered(self, covered: Mask) -> None:
+        """A submission for the test images shows nothing on a training image."""
+        state = self._state
+        images = state.shown_images[covered[state.shown_images]]
+        if len(images) and state.image is not None and not covered[state.image]:
+            state.go_to(int(images[0]))
+
     def _arrive(self, comparison: Comparison, *, seen: bool) -> None:
         self._stop()
-        self._last = predictions = comparison.predictions
+        predictions, last = comparison.predictions, self._last
+        again = last is not None and last.document is not predictions.document  # after a reload
+        self._last = predictions
         self._shown.install(comparison)
         window, problems = self._window, predictions.placement.problems
         window.notices.dismiss(_NOTICE)
+        if not again:
+            self._go_to_covered(predictions.placement.covered)
         suspects = len(comparison.suspicions.found) if comparison.suspicions else 0
         count = counted(len(predictions.boxes.living()), "box")
         advice = f"{counted(suspects, 'suspected label error')}; S goes through them" * bool(
