@@ -177,3 +177,13 @@ def test_a_merge_notices_a_label_file_that_came_after_opening(tmp_path):
     with pytest.raises(BoxviewError, match=r"late\.txt"):
         document.save()
     assert tree(tmp_path) == before
+
+
+def test_a_number_as_a_new_coco_class_keeps_its_name(tmp_path):
+    root = MAKERS["coco"](tmp_path)
+    file = root / "annotations/instances_train.json"
+    write(file, file.read_text().replace('"category_id": 30', '"category_id": 3'))  # not listed
+    document = boxview.open_dataset(root)
+    document.add(document.images[0], BOX, "17")
+    document.save()
+    assert boxview.open_dataset(root).images[0].annotations[-1].label == "17"
