@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, overload
 
+from boxview.model.attributes import Attributes
 from boxview.model.box import Box
 from boxview.model.dataset import Dataset
 
@@ -76,10 +77,15 @@ def annotation_at(data: Dataset, row: int) -> Annotation:
         Box(*boxes.edges[row].tolist()),
         data.label_of(row),
         None if math.isnan(score) else score,
-        copy.deepcopy(dict(data.attributes[int(boxes.attributes[row])])),
+        _own_copy(data.attributes[int(boxes.attributes[row])]),
         Image(data, int(boxes.image[row])),
         row,
     )
+
+
+def _own_copy(attributes: Attributes) -> dict[str, Any]:
+    """The pool's sets are shared by many boxes, so the caller must not reach them."""
+    return {k: copy.deepcopy(v) if isinstance(v, list | dict) else v for k, v in attributes.items()}
 
 
 class Images(Sequence[Image]):

@@ -6,7 +6,7 @@ import codecs
 import os
 from collections.abc import Mapping, Set
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from boxview.files.paths import absolute
@@ -61,7 +61,7 @@ class Options:
         return cls(**values)
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def over(self, defaults: Options) -> Options:
         """Fill what is unset here from defaults."""

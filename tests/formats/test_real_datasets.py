@@ -64,12 +64,10 @@ def test_exports_hold_the_same_boxes(case, target, tmp_path):
     exported = boxview.open_dataset(tmp_path / "out")
     assert exported.format == target
     assert Counter(a.label for i in exported.images for a in i.annotations) == case["classes"]
-    again = boxes_of(exported, 3)
+    again, clipped = boxes_of(exported, 3), any("clipped" in loss for loss in losses)
     for image in document.images:
         if image.path.exists():
-            assert len(again[image.name]) == len(image.annotations)
             for (label, edges), held in zip(again[image.name], image.annotations, strict=True):
-                clipped = any("clipped" in loss for loss in losses)
                 box = held.box.clipped(image.size) if clipped else held.box
                 assert label == held.label
                 assert edges == pytest.approx(

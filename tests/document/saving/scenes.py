@@ -25,7 +25,10 @@ def build(root, name):
 
 def edited(root):
     """Return the dataset with edits to all of its files."""
-    document = boxview.open_dataset(root)
+    return edit_all_files(boxview.open_dataset(root))
+
+
+def edit_all_files(document):
     document.rename_class("car", "person")
     for image in document.images:
         document.add(image, Box(5, 6, 50, 60), "tram")
@@ -72,8 +75,6 @@ class Saboteur:
             if str(arguments[0]).endswith((".lock", ".py", ".pyc")):
                 return function(*arguments, **options)
             self.step(name, *arguments)
-            if name == "fsync":
-                return None  # slow, and nothing here depends on it
             result = function(*arguments, **options)
             return _HalfWriter(result, self) if arguments[1:2] == ("wb",) else result
 

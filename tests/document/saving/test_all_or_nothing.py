@@ -17,7 +17,14 @@ from boxview.cli.info import info
 from boxview.files.transaction import recover
 from boxview.model.errors import Cancelled
 from boxview.model.progress import Progress
-from tests.document.saving.scenes import Saboteur, build, disk_full, edited, first_box
+from tests.document.saving.scenes import (
+    Saboteur,
+    build,
+    disk_full,
+    edit_all_files,
+    edited,
+    first_box,
+)
 from tests.samples import MAKERS, changed_files, make_yolo, tree, write
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or limits")
@@ -29,7 +36,7 @@ class Trial:
 
     def __init__(self, folder, home, name="yolo"):
         self.root, self.home = build(folder / "data", name), home
-        self.old = tree(self.root)
+        self.old, self._as_old = tree(self.root), None
         edited(self.root).save()  # the first save also makes the state's folders
         document = self.reset()
         with Saboteur(lambda _: False, None).at_work() as counter:
@@ -38,6 +45,9 @@ class Trial:
         self.commit = next(i for i, step in enumerate(self.steps) if "commit" in str(step[2:]))
 
     def reset(self):
+        if self._as_old is not None:  # opening takes longer than all the rest
+            document, self._as_old = self._as_old, None
+            return edit_all_files(document)
         now = tree(self.root)
         for name in reversed(changed_files(self.old, now)):
             if name in self.old:
@@ -54,6 +64,7 @@ class Trial:
         now = tree(self.root)
         assert now in (self.old, self.new)
         assert len(document.storage.past_saves()) == (now == self.new)
+        self._as_old = document if now == self.old else None
         return "new" if now == self.new else "old"
 
 
