@@ -1,5 +1,6 @@
-"""Write docs/screenshot.png: the window on the demo, with a box selected."""
+"""Write docs/screenshot.png: the window on the demo, part of the way through a review."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +11,23 @@ from boxview.ui import app, theme
 from boxview.ui.window import MainWindow
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "screenshot.png"
+REVIEWED = 7
 
 
 def arrange(window: MainWindow) -> None:
     theme.apply("dark")
-    state = window.state
-    state.go_to(int(np.argmax(state.data.boxes_per_image()[:20])))
+    state, actions = window.state, window.action_table
+    for _ in range(REVIEWED):
+        actions["review"].trigger()
     rows = state.rows_here()
     state.select([rows[np.argmax(geometry.areas(state.data.boxes.edges[rows]))]])
+    actions["move_right_1"].trigger()
+    if not actions["problems"].isChecked():
+        actions["problems"].trigger()
 
 
 if __name__ == "__main__":
+    os.environ["QT_SCALE_FACTOR"] = "1.5"  # to stay sharp on dense screens
     app.start_qt(give_up, "offscreen")
     app.take_screenshot(str(TARGET), lambda window: window.opener.open_demo(), arrange)
     print(f"Wrote {TARGET}")

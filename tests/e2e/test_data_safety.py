@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QPlainTextEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QApplication, QLabel, QPlainTextEdit, QPushButton, QWidget
 
 import boxview
 from boxview import Box
@@ -203,7 +203,9 @@ def test_the_changes_view_shows_and_reverts_each_change(launch, root):
     user.pick("Unsaved changes", 1, x=-10)
     assert len(user.listed("Unsaved changes")) == 3 and first_box(document, "a2.jpg")
     user.push("Revert all")
-    assert user.listed("Unsaved changes") == [] and not document.modified
+    assert not document.modified
+    shown = [each.text() for each in user.window.findChildren(QLabel) if each.isVisible()]
+    assert any(text.startswith("Nothing to save. Boxes") for text in shown)
     user.keys("Ctrl+Z")
     assert len(user.listed("Unsaved changes")) == 3
 

@@ -15,6 +15,7 @@ from boxview.model.arrays import Ints
 
 _IMAGE_SIDE, _IMAGE_COLUMNS = 384, 6
 _CROP_SIDE, _CROP_COLUMNS = 128, 12
+_WIDEST_NAME = 600
 _GAP, _CAPTION, _HEADING = 8, 18, 34
 _LEGEND_LEFT = 220
 _PAPER, _INK, _FAINT = "#17181c", "#e6e7ea", "#9aa0ab"
@@ -58,7 +59,7 @@ def crop_sheet(painter: Painter, classes: Iterable[tuple[int, Ints, str]]) -> Im
     data = painter.data
     sections = [
         _Section(
-            f"{data.classes[class_id].name}   {count}",
+            f"{fitted(data.classes[class_id].name, 17, _WIDEST_NAME)[0]}   {count}",
             painter.colour(class_id),
             [data.images.name(image) for image in data.boxes.image[rows].tolist()],
             painter.crops(rows, _CROP_SIDE),

@@ -42,8 +42,10 @@ class AttributeDialog(Dialog):
         apply = self.answer_button(Answer("Apply", lambda: then(self._changes()), "primary"))
         hint = label("Clear a name to remove its attribute.", "muted")
         buttons = row(add, None, self.cancel_button(), apply)
-        self.setLayout(column(label("Attributes", "title"), scroll, hint, buttons, margins=MARGINS))
-        self.resize(440, 280)
+        self.setLayout(
+            column(label("Attributes", "title"), scroll, hint, buttons, margins=MARGINS, gap=12)
+        )
+        self.resize(480, 300)
         for name in attributes:
             self._add_line(name)
         if not attributes:

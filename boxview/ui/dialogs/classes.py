@@ -71,12 +71,21 @@ class _ClassDialog(Dialog):
         self.outcome.setAlignment(Qt.AlignmentFlag.AlignTop)
         state.document_changed.connect(self.reject)
 
-    def _present(self, control: QWidget | QLayout, verb: str, run: Callable[[], object]) -> None:
+    def _present(
+        self,
+        control: QWidget | QLayout,
+        verb: str,
+        run: Callable[[], object],
+        *,
+        tall: bool = False,
+    ) -> None:
         self._button = self.answer_button(Answer(verb, run, "primary"))
         buttons = row(None, self.cancel_button(), self._button)
         title = label(self._title, "title", wrap=True)
         self.outcome.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
-        self.setLayout(column(title, control, self.outcome, buttons, margins=MARGINS, gap=12))
+        layout = column(title, control, self.outcome, buttons, margins=MARGINS, gap=12)
+        layout.setStretchFactor(control if tall else self.outcome, 1)
+        self.setLayout(layout)
         self.setMinimumWidth(480)
         self.open()
 
@@ -151,7 +160,7 @@ class MergeDialog(_ClassDialog):
         for control, chosen in ((self._from, class_id), (self._into, into)):
             for each, name in zip(order, names, strict=True):
                 control.addItem(
-                    swatch(state.colour_of(each)), f"{shortened(name)}  ({counts[each]:,})"
+                    swatch(state.colour_of(each)), f"{shortened(name, 24)}  ({counts[each]:,})"
                 )
             control.setCurrentIndex(order.index(chosen))
             control.currentIndexChanged.connect(self._explain)
@@ -204,7 +213,7 @@ class OrderDialog(_ClassDialog):
             QShortcut(QKeySequence(key), self).activated.connect(run)
             buttons.addWidget(made)
         buttons.addStretch(1)
-        self._present(row(self._list, buttons, gap=10), "Reorder", self._run)
+        self._present(row(self._list, buttons, gap=10), "Reorder", self._run, tall=True)
         self.outcome.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         self._explain()
         self._list.setFocus()

@@ -56,9 +56,10 @@ class ExportReport(QWidget):
         self.preview = read_only(
             QPlainTextEdit(), "Preview", "The text that will be written for this image"
         )
+        self.preview.setPlaceholderText("This image has no rows to write.")
         self.preview.setFont(theme.fixed_font())
         self.preview.setTabStopDistance(self.preview.fontMetrics().horizontalAdvance("  "))
-        self.classes = RowList("Class ids", self._describe_class)
+        self.classes = RowList("Class ids", self._describe_class, "No classes.")
         self.classes.setProperty("look", "framed")
         self.classes.setFixedWidth(190)
         self.classes.setToolTip("Each class's id, the same in all splits")

@@ -43,7 +43,7 @@ class CurvePlot(Plot):
             axis.setGrid(110)
         for line in lines:
             kept = np.linspace(0, len(line.x) - 1, min(len(line.x), _MOST_POINTS)).astype(int)
-            pen = pg.mkPen(line.colour, width=line.width)
+            pen = pg.mkPen(line.colour, width=line.width * self.devicePixelRatioF())
             self.box.addItem(pg.PlotCurveItem(line.x[kept], line.y[kept], pen=pen, antialias=True))
         dot = {"brush": theme.colour("text"), "pen": pg.mkPen(theme.colour("panel")), "size": 9}
         self.box.addItem(pg.ScatterPlotItem([mark[0]], [mark[1]], **dot))

@@ -16,11 +16,13 @@ from boxview.ui.features.grids import view_action
 from boxview.ui.panels.change_detail import ChangeDetail
 from boxview.ui.state import IMAGE_VIEW, NO_ROWS
 from boxview.ui.widgets.controls import Panel, button, column, row
+from boxview.ui.widgets.empty_view import EmptyView
 from boxview.ui.widgets.rows import Mark, Row, RowList
 from boxview.ui.window import MainWindow
 
 CHANGES_VIEW = "Changes"
 _REVERT_KEY = "Ctrl+R"
+_NOTHING = "Nothing to save. Boxes that you add, move, relabel or delete are listed here."
 _MARKS = {
     "added": Mark("plus", "good"),
     "removed": Mark("minus", "error"),
@@ -89,22 +91,23 @@ class _Content(QSplitter):
         self._rows = NO_ROWS
         self._saved = state.data  # our own hold on it: a save swaps it from another thread
         self._current = 0
-        empty = "Nothing to save. Boxes that you add, move, relabel or delete are listed here."
-        self.list = RowList("Unsaved changes", self._describe, empty)
+        self.list = RowList("Unsaved changes", self._describe)
         self.list.picked.connect(self._pick)
         self.list.opened.connect(self._visit)
         self.list.switched.connect(self._revert)
         self._panel, self._detail = Panel("Unsaved changes"), ChangeDetail(state, window.tasks)
+        self._empty = EmptyView(_NOTHING)
         self._one = button("Revert", self.revert_current, f"Take back this change ({_REVERT_KEY})")
         self._all = button("Revert all", self._revert_all, "Take back all; Ctrl+Z undoes that")
         self._panel.body.addWidget(self.list, 1)
         self._panel.body.addLayout(row(self._one, self._all, None, margins=(12, 8, 12, 10)))
         self.addWidget(self._panel)
         self.addWidget(self._detail)
+        self.addWidget(self._empty)
         self.setHandleWidth(1)
         self.setChildrenCollapsible(False)
         self.setStretchFactor(1, 1)
-        self.setSizes([300, 400])
+        self.setSizes([340, 400, 400])
         for signal in (state.document_changed, state.edited, state.blocked_changed):
             signal.connect(self.refresh)
 
@@ -131,7 +134,9 @@ class _Content(QSplitter):
             self._classes = document.storage.unsaved_classes()
         count = len(self._classes) + len(self._rows)
         self._current = max(min(self._current, count - 1), 0)
-        self._panel.summary.setText(f"{count:,}" if count else "")
+        self._panel.summary.setText(f"{count:,}")
+        if document is not None and self.isVisible():
+            self._show_list(bool(count))
         self.list.show_rows(count)
         self.list.set_current(self._current if count else None)
         for each in (self._one, self._all):
@@ -140,6 +145,14 @@ class _Content(QSplitter):
 
     def revert_current(self) -> None:
         self._revert(self._current)
+
+    def _show_list(self, shown: bool) -> None:
+        had_focus = self.isAncestorOf(self.window().focusWidget())
+        coming = (self._panel, self._detail) if shown else (self._empty,)
+        for part in (self._panel, self._detail, self._empty):
+            part.setVisible(part in coming)
+        if had_focus and not self.isAncestorOf(self.window().focusWidget()):
+            self.list.setFocus()  # or it would land in a field, where Ctrl+Z is not ours
 
     def _row_at(self, index: int) -> int | None:
         place = index - len(self._classes)

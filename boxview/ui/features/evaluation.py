@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QFrame, QWidget
 
 from boxview.analysis.metrics import METRICS, Scores
@@ -16,7 +16,8 @@ from boxview.model.progress import Progress
 from boxview.ui.features.grids import CROPS, view_action
 from boxview.ui.features.predictions import PredictionsFeature
 from boxview.ui.tasks import Task
-from boxview.ui.widgets.controls import ElidedLabel, button, column, combo, label, row
+from boxview.ui.widgets.controls import ElidedLabel, button, column, combo, row
+from boxview.ui.widgets.empty_view import EmptyView
 from boxview.ui.widgets.on_demand import OnDemand
 from boxview.ui.window import MainWindow
 
@@ -72,15 +73,11 @@ class EvaluationView(QObject):
         controls = row(self._metric, self._iou, margins=(12, 0, 12, 0))
         controls.insertWidget(0, self.summary, 1)
         self._bar.setLayout(controls)
-        self._advice = label(look="muted", wrap=True)
-        self._advice.setAlignment(Qt.AlignmentFlag.AlignCenter)
         load = self._window.action_table["load_predictions"]
         self._load = button(
             "Load predictions…", load.trigger, "Load predictions (Ctrl+L)", "primary"
         )
-        self._empty, view = QWidget(), QWidget()
-        middle = self._advice, row(None, self._load, None)
-        self._empty.setLayout(column(None, *middle, None, margins=(90, 0, 90, 40), gap=14))
+        self._empty, view = EmptyView("", self._load), QWidget()
         self._layout = column(self._bar, self._empty, gap=0)
         view.setLayout(self._layout)
         self._advise("")
@@ -107,7 +104,7 @@ class EvaluationView(QObject):
     def _advise(self, text: str) -> None:
         """Show some words in the place of the page."""
         loaded = self._shown.predictions is not None
-        self._advice.setText(text if loaded else _NO_PREDICTIONS)
+        self._empty.advice.setText(text if loaded else _NO_PREDICTIONS)
         self._load.setVisible(not loaded)
         self._empty.show()
         self._bar.setVisible(loaded)

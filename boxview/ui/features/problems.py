@@ -219,7 +219,7 @@ class ProblemList(QObject):
         self._inspector.put_problems(PIXELS, found)
         self._window.action_table.refresh()
         if found or len(self._state.data.images) > _FEW_IMAGES:
-            self._window.status.say(f"The pictures have {counted(len(found), 'problem')}")
+            self._window.status.say(f"Checking the pictures found {counted(len(found), 'problem')}")
 
     def _stop(self, error: BoxviewError) -> None:
         self._pixels = None

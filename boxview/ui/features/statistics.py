@@ -15,6 +15,7 @@ from boxview.model.errors import BoxviewError, counted
 from boxview.model.progress import Progress
 from boxview.ui.features.grids import view_action
 from boxview.ui.widgets.controls import ElidedLabel, column, row
+from boxview.ui.widgets.empty_view import EmptyView
 from boxview.ui.window import MainWindow
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 STATISTICS = "Statistics"
 
 _HINT = "Click a bar to filter by it, and again to undo that · Ctrl+click adds a class or split"
+_NO_MATCH = "Nothing matches the filter. Shift+Esc clears it."
+_NO_BOXES = "There are no boxes yet. Press W to draw one."
 
 
 class StatisticsView(QObject):
@@ -39,7 +42,8 @@ class StatisticsView(QObject):
         bar.setProperty("look", "bar")
         bar.setFixedHeight(38)
         bar.setLayout(row(self.summary, margins=(12, 0, 12, 0)))
-        self._view, self._layout = QWidget(), column(bar, None, gap=0)
+        self._empty = EmptyView()
+        self._view, self._layout = QWidget(), column(bar, self._empty, gap=0)
         self._view.setLayout(self._layout)
         window.add_view(
             STATISTICS, self._view, "Plots of classes, sizes and places (Ctrl+4)", _HINT
@@ -87,18 +91,27 @@ class StatisticsView(QObject):
 
             self.page = PlotPage()
             self.page.chosen.connect(self._filter)
-            self._layout.takeAt(1)
+            self.page.hide()
             self._layout.addWidget(self.page, 1)
-            self._view.setFocusProxy(self.page)
             self._window.tasks.post(partial(self._show, figures))  # two short waits, not one long
             return
         self._counting = False
         self.page.show_figures(figures)
+        query = self._window.inspector.query
+        nothing = not (figures.images if query else figures.boxes)
+        self._empty.advice.setText(_NO_MATCH if query else _NO_BOXES)
+        had_focus = self._view.isAncestorOf(self._window.focusWidget())
+        coming, going = (self._empty, self.page) if nothing else (self.page, self._empty)
+        self._view.setFocusProxy(coming)
+        coming.show()
+        if had_focus and going.isVisible():
+            coming.setFocus()
+        going.hide()
         parts = [f"{counted(figures.boxes, 'box')} in {counted(figures.images, 'image')}"]
         parts.append(counted(sum(bar.count > 0 for bar in figures.classes.bars), "class"))
         if figures.empty_images:
             parts.append(f"{counted(figures.empty_images, 'image')} without boxes")
-        if self._window.inspector.query:
+        if query:
             parts.append("filtered; Shift+Esc shows all")
         self.summary.setText(" · ".join(parts))
         self._count()

@@ -14,7 +14,7 @@ from boxview.ui.widgets.controls import described, row
 Area = Literal["file", "history", "tools", "middle", "end"]
 
 _WORD_PADDING = 8
-_MIDDLE = 280  # pixels that the middle keeps, at the cost of the buttons' words
+_MIDDLE = 240  # pixels that the middle keeps, at the cost of the buttons' words
 _ICON_ONLY, _WITH_TEXT = (
     Qt.ToolButtonStyle.ToolButtonIconOnly,
     Qt.ToolButtonStyle.ToolButtonTextBesideIcon,
@@ -122,7 +122,10 @@ class Toolbar(QFrame):
         room = self.width() - least - _MIDDLE
         for each in reversed(self._worded):
             room -= self._room_for(each)
-            each.setToolButtonStyle(_WITH_TEXT if room >= 0 else _ICON_ONLY)
+            style = _WITH_TEXT if room >= 0 else _ICON_ONLY
+            if style != each.toolButtonStyle():
+                each.setToolButtonStyle(style)
+                each.style().polish(each)  # the style sheet pads the two kinds differently
 
     def _room_for(self, button: QToolButton) -> int:
         """Return what a button's words add to its width."""

@@ -58,7 +58,11 @@ class TileGrid(QAbstractScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.verticalScrollBar().setSingleStep(_SCROLL_STEP)
+        bar = self.verticalScrollBar()
+        bar.setSingleStep(_SCROLL_STEP)
+        bar.setProperty("look", "backdrop")
+        bar.setEnabled(False)  # which hides its handle
+        bar.rangeChanged.connect(lambda least, most: bar.setEnabled(most > least))
         loader.arrived.connect(self.viewport().update)
 
     # The user's place

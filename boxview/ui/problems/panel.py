@@ -91,7 +91,9 @@ class ProblemPanel(Panel):
         if problems is not None and (hidden := len(problems) - listing.count):
             parts.append(f"{hidden:,} outside the filter")
         self.summary.setText(" · ".join(parts))
-        found = "None within the filter." if parts else "Nothing wrong was found."
+        found = (
+            "None within the filter. Shift+Esc clears it." if parts else "Nothing wrong was found."
+        )
         self.list.empty_text = "Checking…" if problems is None else found
         self.list.show_rows(listing.lines)
         bar.setValue(scrolled)

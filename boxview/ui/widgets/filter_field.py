@@ -39,7 +39,7 @@ class FilterField(QLineEdit):
         self._chosen: int | None = None  # by the arrow keys
         self._error: BoxviewError | None = None
         described(self, "Filter", _TIP)
-        self.setPlaceholderText("Filter: class:car size<32 split:val is:unreviewed")
+        self.setPlaceholderText("Filter: class:car size<32 split:val")
         self.setMinimumWidth(110)
         self.setFixedHeight(30)
         self._clear = self.addAction(icon("x", "muted"), QLineEdit.ActionPosition.TrailingPosition)
