@@ -200,6 +200,7 @@ class Capabilities:
 class Format(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
+    described: ClassVar[str] = ""  # for someone who has yet to choose a format
     looks_for: ClassVar[str]  # completes "boxview looked for …"
     file_kinds: ClassVar[tuple[str, ...]]  # of its label and configuration files
     capabilities: ClassVar[Capabilities]

@@ -179,10 +179,9 @@ def _ambiguous(path: str, layouts: list[Layout]) -> AmbiguousDataset:
     choices, lines = [], []
     for layout in sorted(layouts, key=is_output):
         name = layout.format or ""
-        labels = None
-        if sum(other.format == name for other in layouts) > 1:
-            labels = roles.common_folder(layout.label_places or [layout.root])
-        title = FORMATS[name].title + (f" in {shown(labels, path)}" if labels else "")
+        place = roles.common_folder(layout.label_places or [layout.root])
+        labels = place if sum(other.format == name for other in layouts) > 1 else None
+        title = FORMATS[name].title + f" in {shown(place, path)}" * (place != path)
         choices.append(Choice(title, layout.reasons, path, Options(format=name, labels=labels)))
         flags = f"--format {name}" + (f' --labels "{labels}"' if labels else "")
         lines.append(f"  {flags}\n      {' '.join(layout.reasons)}")

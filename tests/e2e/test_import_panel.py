@@ -47,7 +47,7 @@ def test_two_formats_are_a_choice_that_is_seen_and_remembered(launch, tmp_path):
     before = tree(make_coco(make_yolo(tmp_path), OTHER))
     user = launch(tmp_path)
     assert previewed(user, "a1.jpg")[1] == ("bus", (320, 240, 560, 420))
-    assert user.listed("Sets of labels") == ["YOLO", "COCO"]
+    assert [line.split(" in ")[0] for line in user.listed("Sets of labels")] == ["YOLO", "COCO"]
     assert "4 match an image" in looked(user).report.toPlainText()
     user.keys("Down")
     assert previewed(user, "a1.jpg")[1] == ("person", (5, 6, 70, 80))

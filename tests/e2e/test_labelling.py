@@ -21,3 +21,18 @@ def test_bare_photos_are_labelled_with_keys_for_all_but_the_drawing(launch, tmp_
         "a.jpg": [("cat", (100, 100, 200, 180)), ("dog", (300, 100, 400, 180))],
         "b.jpg": [("cat", (120, 120, 220, 200))],
     }
+
+
+def test_the_problems_lead_to_the_next_photo_to_label_until_none_is_left(launch, tmp_path):
+    for shade, name in enumerate("abcde"):
+        picture(tmp_path / f"{name}.jpg", colour=(50 * shade, 0, 0))
+    user = launch(tmp_path)
+    for name in "abcde":
+        (problem,) = user.window.inspector.problems
+        assert problem.image == f"{name}.jpg" and "the 5 images" in problem.message
+        user.keys("N", "W")
+        user.drag((100, 100), (200, 180))
+        if name == "a":
+            user.type("cat")
+            user.keys("Return")
+    assert not len(user.window.inspector.problems)

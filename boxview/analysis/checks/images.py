@@ -43,12 +43,29 @@ def _bare_splits(table: ImageTable) -> tuple[Mask, Ints]:
     return (without == sizes) & (sizes >= _FEWEST_SUMMED_UP), sizes
 
 
+def _without_boxes(data: Dataset) -> Mask:
+    empty = np.ones(len(data.images), dtype=bool)
+    empty[data.boxes.image[data.boxes.alive]] = False
+    return empty
+
+
+def next_to_label(data: Dataset) -> list[int]:
+    """Return the image that stands for each split without labels: its first with no boxes."""
+    table = data.images
+    if not table.flagged(ImageFlag.NO_LABEL_FILE).any():
+        return []
+    bare = np.flatnonzero(_bare_splits(table)[0]).tolist()
+    left = (np.flatnonzero(_without_boxes(data) & (table.split == split)) for split in bare)
+    return [int(images[0]) for images in left if len(images)]
+
+
 def _unlabelled(batch: Batch) -> Findings:
     table = batch.data.images
     faulty = table.flagged(ImageFlag.NO_LABEL_FILE) & ~table.flagged(ImageFlag.MISSING)
     if faulty[batch.images].any():
-        for split in np.flatnonzero(_bare_splits(table)[0]).tolist():
-            faulty[np.flatnonzero(table.split == split)[1:]] = False
+        listed = ~_bare_splits(table)[0][table.split]
+        listed[next_to_label(batch.data)] = True
+        faulty &= listed
         faulty[batch.image] = False
     return _found(batch, faulty)
 
@@ -62,10 +79,16 @@ def _rotated(batch: Batch, stored_frame: bool) -> Findings:
 def _describe_unlabelled(data: Dataset, image: int, row: int, other: int) -> str:
     table = data.images
     split = int(table.split[image])
-    if image == 0 or table.split[image - 1] != split:
+    first = image == 0 or table.split[image - 1] != split
+    if first or (
+        table.has(image - 1, ImageFlag.NO_LABEL_FILE) and len(data.boxes.rows_of(image - 1))
+    ):
         bare, sizes = _bare_splits(table)
         if bare[split]:
             where = f" in {table.split_of(image)}" if table.split_of(image) else ""
+            left = int(np.count_nonzero(_without_boxes(data) & (table.split == split)))
+            if left < sizes[split]:
+                return f"Still to label: {left:,} of the {sizes[split]:,} images{where}."
             return f"None of the {sizes[split]:,} images{where} came with labels."
     return f"{table.name(image)} has no labels, so trainers take it for background or leave it out."
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from boxview.analysis.checks.base import Batch, Subject
 from boxview.analysis.checks.groups import ProblemGroup, checked_group, listed_groups
+from boxview.analysis.checks.images import next_to_label
 from boxview.analysis.checks.registry import CHECKS, CLASS_CHECKS, KINDS
 from boxview.analysis.matching import rows_in
 from boxview.analysis.query import Matches, Selection
@@ -29,6 +30,7 @@ class Problems:
         self._put_groups: dict[str, Sequence[ProblemGroup]] = {}
         everything = Batch(subject, np.arange(len(self._data.images)), self._data.boxes.living())
         self._findings = [check.find(everything) for check in CHECKS]
+        self._next_to_label = next_to_label(self._data)
         self._check_classes()
         self.relist()
 
@@ -46,6 +48,8 @@ class Problems:
         boxes = self._data.boxes
         touched = np.zeros(len(self._data.images), dtype=bool)
         touched[images] = True
+        before, self._next_to_label = self._next_to_label, next_to_label(self._data)
+        touched[before + self._next_to_label] = True
         if self._data.classes is not self._classes:
             if changed := _naming_changed(self._classes, self._data.classes):
                 touched[boxes.image[np.isin(boxes.label, changed)]] = True

@@ -27,6 +27,7 @@ _BLANK = b'{"info": {}, "licenses": [],\n"categories": [],\n"images": [],\n"anno
 class Coco(Format):
     name = "coco"
     title = "COCO"
+    described = "One JSON file for all images. Detectron2, MMDetection and DETR read it."
     looks_for = "a .json file with images and annotations"
     file_kinds = ("json",)
     capabilities = Capabilities(

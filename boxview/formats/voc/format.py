@@ -18,6 +18,7 @@ from boxview.model.progress import Progress
 class Voc(Format):
     name = "voc"
     title = "Pascal VOC"
+    described = "An XML file per image, in whole pixels, with flags such as difficult."
     looks_for = ".xml files in Annotations/ or beside the images"
     file_kinds = ("xml",)
     capabilities = Capabilities(

@@ -23,6 +23,7 @@ from boxview.model.progress import Progress
 class Yolo(Format):
     name = "yolo"
     title = "YOLO"
+    described = "A text file per image, and a list of the classes. Ultralytics and Darknet read it."
     looks_for = "data.yaml, obj.data, or .txt files of rows in labels/ or beside the images"
     file_kinds = ("txt", "yaml", "data", "names")
     capabilities = Capabilities(

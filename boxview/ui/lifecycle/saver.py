@@ -93,8 +93,12 @@ class Saver(QObject):
             else:
                 self.save(then)
 
-        options = [Option(each.title, "", partial(save_as, name)) for name, each in FORMATS.items()]
-        text = f"The labels will be written into {document.source.layout.root}."
+        options = [
+            Option(each.title, each.described, partial(save_as, name))
+            for name, each in FORMATS.items()
+        ]
+        text = f"The labels will be written into {document.source.layout.root}. "
+        text += "Export can convert them later."
         choose(self._window, "Save in which format?", text, options, "Save")
 
     def _succeed(self, document: Document, unblock: Next, report: SaveReport) -> None:
