@@ -166,7 +166,9 @@ def test_among_classes_without_names_a_number_means_that_class(tmp_path):
     document.add(document.images[0], BOX, "17")
     (file,) = document.save()
     assert file.read_text().splitlines()[-1].startswith("17 ")
-    assert document.undo() and document.save() and tree(tmp_path) == before
+    document.rename_class("17", "9")
+    assert document.save() == [file] and file.read_text().splitlines()[-1].startswith("9 ")
+    assert document.undo() and document.undo() and document.save() and tree(tmp_path) == before
 
 
 def test_a_merge_notices_a_label_file_that_came_after_opening(tmp_path):

@@ -195,8 +195,12 @@ class Editor:
         old = self.data.classes[class_id].name
         other = self.data.classes.find(name)
         if other is None:
+            classes = self.data.classes
             with self.step(f"rename “{old}” to “{name}”"):
-                self.data.classes = self.data.classes.renamed(class_id, name)
+                if classes[class_id].named or classes.added(name).entries[-1].named:
+                    self.data.classes = classes.renamed(class_id, name)
+                else:  # from one number to another
+                    self.merge_classes(class_id, self.class_named(name))
         elif old != name:
             self.merge_classes(class_id, other)
 

@@ -21,7 +21,7 @@ from boxview.imaging.orientation import upright_points
 from boxview.model import geometry
 from boxview.model.arrays import Floats, Ints, Mask
 from boxview.model.dataset import Dataset
-from boxview.model.errors import BoxviewError, ConflictError
+from boxview.model.errors import BoxviewError, ConflictError, counted
 from boxview.model.images import ImageFlag, ImageTable
 from boxview.model.problem import unread_records
 from boxview.model.progress import Progress
@@ -128,7 +128,7 @@ def plan_export(
     if unsized.any():
         count = int(np.count_nonzero(alive & unsized[boxes.image]))
         examples = tuple(map(table.name, np.flatnonzero(unsized)[:3].tolist()))
-        action = f"left out with their {count:,} boxes; name their folder with --images"
+        action = f"left out with their {counted(count, 'box')}; name their folder with --images"
         losses.insert(0, Loss(int(unsized.sum()), "images of unknown size", action, examples))
     return ExportPlan(job, output, [*losses, *output.losses], storage)
 

@@ -51,9 +51,11 @@ def detect_dialect(
     ids = rows.tail[:, 1]
     tracked = keypoints is None and bool(len(counts)) and bool((counts == 6).all())
     tracked = tracked and bool(((ids >= 1) & (ids % 1 == 0)).all() and (rows.tail[:, 0] <= 1).all())
+    names = float((rows.label < 0).mean()) if len(rows.label) else 0.0
     return Dialect(
         notation,
-        by_name=bool(len(rows.label)) and bool((rows.label < 0).mean() > 0.5),
+        # A tie among a trainer's own rows is a slip, and elsewhere a class called by a digit.
+        by_name=names > 0.5 or (names == 0.5 and notation.key != "yolo"),
         some_by_name=bool(rows.names),
         score_second=_score_is_second(rows, notation, sizes),
         tracked=tracked and bool((ids > 1).any() or len(ids) > 3),
