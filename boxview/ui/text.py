@@ -2,6 +2,7 @@
 
 import html
 import time
+from collections.abc import Iterable
 
 _LONGEST_NAME = 60
 
@@ -11,6 +12,14 @@ def tooltip(text: str) -> str:
         return ""
     wrapping = "pre" if max(map(len, text.splitlines())) <= 80 else "pre-wrap"
     return f"<p style='white-space:{wrapping}'>{html.escape(text)}</p>"
+
+
+def paragraphs(lines: Iterable[tuple[str, str]]) -> str:
+    """Take each one's text and colour; "" is the usual colour."""
+    return "".join(
+        f"<p style='margin:0 0 5px 0;{colour and f'color:{colour}'}'>{html.escape(text)}</p>"
+        for text, colour in lines
+    )
 
 
 def shortened(text: str, most: int = _LONGEST_NAME) -> str:

@@ -73,6 +73,16 @@ def test_edits_come_back_after_a_crash_with_a_list_of_the_rest(launch, root):
     assert launch(root).notices() == ""
 
 
+def test_edits_that_a_part_of_the_dataset_cannot_take_stay_on_offer(launch, root):
+    user = launch(root)
+    user.state.edit("reorder", lambda editor: editor.reorder_classes([2, 1, 0]))
+    crash(user)
+    user = launch(root / "images" / "train")
+    user.push("Restore")
+    assert "not restored" in user.notices() and "Open the whole dataset" in user.notices()
+    assert "2 unsaved changes" in user.notices() and not user.state.document.modified
+
+
 def test_an_offer_stays_until_it_is_discarded(launch, root):
     crash(nudge(launch(root)))
     crash(launch(root))

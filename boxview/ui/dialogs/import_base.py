@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from boxview.ui.dialogs.ask import MARGINS, Dialog
 from boxview.ui.dialogs.import_form import ImportForm
 from boxview.ui.dialogs.import_preview import SHOWN, ImportPreview, Outline, Sample, make_samples
 from boxview.ui.tasks import Task, Tasks
+from boxview.ui.text import paragraphs
 from boxview.ui.widgets.controls import button, column, label, row, set_look
 from boxview.ui.widgets.forms import read_only
 from boxview.ui.widgets.rows import Row, RowList
@@ -215,13 +215,12 @@ class ImportBase(Dialog):
         self.preview.show_samples([], advice)
 
     def _report(self, warnings: list[str], reasons: list[str], colour: str) -> None:
-        styled = [(text, f"color:{colour}") for text in warnings] + [(r, "") for r in reasons]
+        styled = [(text, colour) for text in warnings] + [(r, "") for r in reasons]
         inside = os.path.join(self._folder(), "")
         self.report.setHtml(
-            "".join(
-                f"<p style='margin:0 0 5px 0;{style}'>"
-                f"{html.escape(without_flags(text, in_panel=True).replace(f' {inside}', ' '))}</p>"
-                for text, style in styled
+            paragraphs(
+                (without_flags(text, in_panel=True).replace(f" {inside}", " "), shade)
+                for text, shade in styled
             )
         )
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QWidget
 
 from boxview.analysis.metrics import METRICS, Scores
 from boxview.document.predictions.comparison import cell_query
@@ -16,7 +16,7 @@ from boxview.model.progress import Progress
 from boxview.ui.features.grids import CROPS, view_action
 from boxview.ui.features.predictions import PredictionsFeature
 from boxview.ui.tasks import Task
-from boxview.ui.widgets.controls import ElidedLabel, button, column, combo, row
+from boxview.ui.widgets.controls import ElidedLabel, button, column, combo, view_bar
 from boxview.ui.widgets.empty_view import EmptyView
 from boxview.ui.widgets.on_demand import OnDemand
 from boxview.ui.window import MainWindow
@@ -67,12 +67,7 @@ class EvaluationView(QObject):
         self._iou = combo("Overlap", tip, [(str(iou), f"IoU {iou:.2f}") for iou in _IOUS])
         self._iou.setMinimumContentsLength(6)
         self._iou.activated.connect(self._change_iou)
-        self._bar = QFrame()
-        self._bar.setProperty("look", "bar")
-        self._bar.setFixedHeight(38)
-        controls = row(self._metric, self._iou, margins=(12, 0, 12, 0))
-        controls.insertWidget(0, self.summary, 1)
-        self._bar.setLayout(controls)
+        self._bar = view_bar(self.summary, self._metric, self._iou)
         load = self._window.action_table["load_predictions"]
         self._load = button(
             "Load predictions…", load.trigger, "Load predictions (Ctrl+L)", "primary"

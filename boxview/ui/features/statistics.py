@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QWidget
 
 from boxview.analysis.statistics import Statistics, statistics
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.progress import Progress
 from boxview.ui.features.grids import view_action
-from boxview.ui.widgets.controls import ElidedLabel, column, row
+from boxview.ui.widgets.controls import ElidedLabel, column, view_bar
 from boxview.ui.widgets.empty_view import EmptyView
 from boxview.ui.window import MainWindow
 
@@ -38,12 +38,8 @@ class StatisticsView(QObject):
         self._stale, self._counting = True, False
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._count)
-        bar = QFrame()
-        bar.setProperty("look", "bar")
-        bar.setFixedHeight(38)
-        bar.setLayout(row(self.summary, margins=(12, 0, 12, 0)))
         self._empty = EmptyView()
-        self._view, self._layout = QWidget(), column(bar, self._empty, gap=0)
+        self._view, self._layout = QWidget(), column(view_bar(self.summary), self._empty, gap=0)
         self._view.setLayout(self._layout)
         window.add_view(
             STATISTICS, self._view, "Plots of classes, sizes and places (Ctrl+4)", _HINT

@@ -17,7 +17,7 @@ from boxview.ui.grid.grid import TileGrid
 from boxview.ui.grid.loader import TileLoader
 from boxview.ui.grid.tiles import FILE_ORDER, Tiles
 from boxview.ui.state import NO_ROWS
-from boxview.ui.widgets.controls import ElidedLabel, button, column, described, label, row
+from boxview.ui.widgets.controls import ElidedLabel, button, column, described, label, view_bar
 from boxview.ui.window import MainWindow
 
 _SMALLEST, _LARGEST, _STEP = 56, 400, 16
@@ -86,13 +86,7 @@ class GridView(QWidget):
         self._size.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._size.valueChanged.connect(self._resize_tiles)
         controls = self._relabel, self._delete, self._sorting, label("Size", "muted"), self._size
-        layout = row(*controls, margins=(12, 0, 12, 0))
-        layout.insertWidget(0, self._summary, 1)
-        bar = QFrame()
-        bar.setProperty("look", "bar")
-        bar.setFixedHeight(38)
-        bar.setLayout(layout)
-        return bar
+        return view_bar(self._summary, *controls)
 
     def _list_sorts(self) -> None:
         self._menu.clear()

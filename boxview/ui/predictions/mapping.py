@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,6 +24,7 @@ from boxview.ui.dialogs.ask import MARGINS, Dialog
 from boxview.ui.dialogs.class_picker import ClassPicker
 from boxview.ui.dialogs.path_field import FILE, FOLDER, PathField
 from boxview.ui.tasks import Task
+from boxview.ui.text import paragraphs
 from boxview.ui.widgets.controls import button, column, combo, fill_combo, label, row
 from boxview.ui.widgets.forms import AUTOMATIC, NOTATION_CHOICES, form_layout, read_only
 from boxview.ui.widgets.rows import Mark, Row, RowList
@@ -207,13 +207,7 @@ class MappingDialog(Dialog):
         self._numbering.setEnabled(bool(ways))
 
     def _report(self, lines: list[tuple[str, str]]) -> None:
-        usual = theme.current().text
-        self.report.setHtml(
-            "".join(
-                f"<p style='margin:0 0 5px 0;color:{colour or usual}'>{html.escape(text)}</p>"
-                for text, colour in lines
-            )
-        )
+        self.report.setHtml(paragraphs(lines))
 
     def _apply(self) -> None:
         if self._found is not None and not self.busy:

@@ -10,6 +10,7 @@ from PySide6.QtGui import QIcon, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -121,6 +122,16 @@ def _filled(
         else:
             layout.addLayout(item)
     return layout
+
+
+def view_bar(summary: QWidget, *controls: QWidget) -> QFrame:
+    """Return the strip above a view: what it shows on the left, its controls on the right."""
+    bar, layout = QFrame(), row(*controls, margins=(12, 0, 12, 0))
+    layout.insertWidget(0, summary, 1)
+    bar.setProperty("look", "bar")
+    bar.setFixedHeight(38)
+    bar.setLayout(layout)
+    return bar
 
 
 class ElidedLabel(QLabel):
