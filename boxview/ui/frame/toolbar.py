@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from PySide6.QtCore import QEvent, QSize, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
 from boxview.ui.state import IMAGE_VIEW, State
@@ -14,7 +14,7 @@ from boxview.ui.widgets.controls import described, row
 Area = Literal["file", "history", "tools", "middle", "end"]
 
 _WORD_PADDING = 8
-_MIDDLE = 240  # pixels that the middle keeps, at the cost of the buttons' words
+_MIDDLE_AND_END = 470  # pixels kept for them and all gaps, at the cost of the buttons' words
 _ICON_ONLY, _WITH_TEXT = (
     Qt.ToolButtonStyle.ToolButtonIconOnly,
     Qt.ToolButtonStyle.ToolButtonTextBesideIcon,
@@ -24,6 +24,10 @@ _ICON_ONLY, _WITH_TEXT = (
 class ToolbarButton(QToolButton):
     def setText(self, text: str) -> None:
         super().setText(f" {text}")  # Qt leaves no gap after the icon
+
+    def show_words(self, shown: bool) -> None:
+        self.setToolButtonStyle(_WITH_TEXT if shown else _ICON_ONLY)
+        self.style().polish(self)  # the style sheet pads the two kinds differently
 
     def keep_room_for(self, text: str) -> None:
         """Stay as wide as this text needs, so that the neighbours stand still as ours changes."""
@@ -43,7 +47,8 @@ class Toolbar(QFrame):
         self._state = state
         self._areas = {area: row() for area in ("file", "history", "tools", "middle", "end")}
         self._tabs: dict[str, QToolButton] = {}
-        self._worded: list[QToolButton] = []  # whose icon can stand alone
+        self._fixed: list[QWidget] = []  # all but what is in the middle and at the end
+        self._worded: list[ToolbarButton] = []  # whose icon can stand alone
         self._switcher = QFrame()
         self._switcher.setObjectName("switcher")
         self._switcher_row = row(margins=(2, 2, 2, 2), gap=0)
@@ -61,6 +66,8 @@ class Toolbar(QFrame):
 
     def add_widget(self, area: Area, widget: QWidget) -> None:
         self._areas[area].addWidget(widget, 1 if area == "middle" else 0)
+        if area not in ("middle", "end"):
+            self._fixed.append(widget)
 
     def add_button(
         self, area: Area, action: QAction, text: str = "", *, telling: bool = False
@@ -110,22 +117,15 @@ class Toolbar(QFrame):
         words = sum(self._room_for(each) for each in worded if each.isVisibleTo(self))
         return QSize(least.width() - words, least.height())
 
-    def event(self, event: QEvent) -> bool:
-        # Not when the tools come or go, so that the buttons stand still from view to view.
-        relaid = event.type() == QEvent.Type.LayoutRequest and not self._tools.isHidden()
-        if relaid or event.type() == QEvent.Type.Resize:
-            self._fit_words()
-        return super().event(event)
-
-    def _fit_words(self) -> None:
-        least = self.minimumSizeHint().width() - self._areas["middle"].minimumSize().width()
-        room = self.width() - least - _MIDDLE
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Drop words from the left. Only the width decides, so the buttons stand still in use."""
+        for each in self._worded:
+            each.show_words(False)
+        widths = (max(each.sizeHint().width(), each.minimumWidth()) for each in self._fixed)
+        room = self.width() - _MIDDLE_AND_END - self._switcher.sizeHint().width() - sum(widths)
         for each in reversed(self._worded):
             room -= self._room_for(each)
-            style = _WITH_TEXT if room >= 0 else _ICON_ONLY
-            if style != each.toolButtonStyle():
-                each.setToolButtonStyle(style)
-                each.style().polish(each)  # the style sheet pads the two kinds differently
+            each.show_words(room >= 0)
 
     def _room_for(self, button: QToolButton) -> int:
         """Return what a button's words add to its width."""
