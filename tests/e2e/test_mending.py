@@ -15,7 +15,9 @@ def test_a_bad_row_is_deleted_as_text_and_unsaved_edits_stay(launch, tmp_path):
     user.push("Save")
     assert file.read_bytes() == ROWS.replace(b"1 0.5 0.5\r\n", b"")
     assert len(user.boxes()) == 2 and user.state.document.modified
-    assert not user.state.data.problems
+    assert not user.state.data.problems and "Reloaded" in user.notices()
+    user.keys("Esc", "Tab", "Right")
+    assert not user.notices()
 
 
 def test_a_broken_file_is_typed_whole_unless_it_changed_meanwhile(launch, tmp_path):

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from boxview.document.document import Document
+from boxview.document.editor import Change
 from boxview.document.saving.outside import OutsideChanges, look_for_changes, reload_files, reopen
 from boxview.document.saving.recovery import keep_list
 from boxview.document.saving.replay import Outcome
@@ -23,7 +24,7 @@ from boxview.ui.text import shortened
 from boxview.ui.window import MainWindow
 
 _RETRY_MS = 1000
-_NOTICE = "outside"
+_NOTICE, _NEWS = "outside", "reloaded"
 
 
 class OutsideWatch(QObject):
@@ -55,6 +56,7 @@ class OutsideWatch(QObject):
         window.state.document_changed.connect(self._stop_looking)
         window.state.blocked_changed.connect(self._pause)
         window.saver.saved.connect(lambda _: window.notices.dismiss("conflict"))
+        window.state.edited.connect(self._outdate_news)
         window.closing.connect(self._retry.stop)
 
     def take_in_mended(self, file: str) -> None:
@@ -247,7 +249,13 @@ class OutsideWatch(QObject):
             text = f"Not saved yet. {text} Your edits are kept."
             window.notices.post("save", text, "warning", [("Save now", window.saver.save)])
         else:
-            window.notices.post(_NOTICE, text)
+            window.notices.dismiss(_NOTICE)
+            window.notices.post(_NEWS, text)
+
+    def _outdate_news(self, change: Change) -> None:
+        """Whoever edits again has seen the reloaded boxes."""
+        if change.cause == "edit":
+            self._window.notices.dismiss(_NEWS)
 
     def _fail(self, error: BoxviewError) -> None:
         self._looking = None
