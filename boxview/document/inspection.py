@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -71,7 +72,10 @@ class Inspection:
     def checker(self) -> Callable[[], Problems]:
         """Return the first check as work for another thread. Give its result to adopt."""
         self._unchecked[:] = False
-        return partial(self._check, self.document.data.snapshot())
+        data, read = self.document.data, self.document.storage.saved
+        if self.document.modified or len(read.boxes) != len(data.boxes):
+            return partial(self._check, data.snapshot())
+        return partial(self._check, replace(data, boxes=copy(read.boxes)))  # spares copying columns
 
     def adopt(self, problems: Problems) -> None:
         if self._problems is None:
@@ -99,6 +103,10 @@ class Inspection:
             if self._review is None:
                 self._review = Review(self.document.source.layout.root, self.document.data.images)
             return self._review
+
+    def index_names(self) -> None:
+        """Any thread may call this."""
+        self._filter.image_names.matching("", False)
 
     def filter(self, query: str) -> Matches:
         """Return the images and boxes that match, or raise QueryError."""

@@ -22,7 +22,7 @@ _KINDS = {
     "zip": "zip",
     **dict.fromkeys(("csv", "jsonl", "ndjson", "arrow", "parquet", "tfrecord"), "table"),
 }
-_ENTRIES_AT_ONCE = 1000
+_ENTRIES_AT_ONCE = 8000
 _SKIPPED_FOLDERS = frozenset(("__macosx", "__pycache__", "node_modules", "site-packages", "@eadir"))
 
 
@@ -114,7 +114,8 @@ def _sort_into(folder: Folder, entries: list[os.DirEntry[str]]) -> None:
     if "/." not in joined and joined.count(ending) == len(names):  # the usual large folder
         with suppress(OSError):
             if (kind := kind_of(names[0])) and not any(map(os.DirEntry.is_dir, entries)):
-                folder.files.setdefault(kind, []).extend(names)
+                # Sorting in runs shortens the final sort, during which the window cannot paint.
+                folder.files.setdefault(kind, []).extend(sorted(names))
                 return
     for name, entry in zip(names, entries, strict=True):
         if name[0] == ".":

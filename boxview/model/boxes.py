@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+from copy import copy as shallow_copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,18 +50,25 @@ class BoxTable:
         score: ArrayLike = np.nan,
         kind: ArrayLike = 0,
         record: ArrayLike = -1,
+        copy: bool = True,
     ) -> None:
-        """Take columns in any order of images; a single value stands for a whole column."""
+        """Take columns in any order of images; a single value stands for a whole column.
+
+        With copy off, the table may keep the very arrays, so the caller must be done with them.
+        """
         images = np.asarray(image, dtype=np.int32)
         count = len(images)
         ordered = bool((images[1:] >= images[:-1]).all())
         order = None if ordered else np.argsort(images, kind="stable")
 
         def arranged(values: np.ndarray) -> np.ndarray:
-            return values.copy() if order is None else values.take(order, 0)
+            if order is not None:
+                return values.take(order, 0)
+            return values.copy() if copy or not values.flags.writeable else values
 
         def column(values: ArrayLike, dtype: type[np.generic]) -> np.ndarray:
-            return arranged(np.broadcast_to(np.asarray(values, dtype=dtype), count))
+            given = np.asarray(values, dtype=dtype)
+            return arranged(given if given.shape == (count,) else np.broadcast_to(given, count))
 
         self.image: Ints = arranged(images)
         self.edges: Floats = arranged(np.asarray(edges, dtype=np.float64).reshape(count, 4))
@@ -145,7 +152,7 @@ class BoxTable:
 
     def copy(self) -> BoxTable:
         """Return an independent table. Columns that no edit changes are shared."""
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         for name in ("edges", "label", "attributes", "alive"):
             setattr(twin, name, getattr(self, name).copy())
         twin._appended = {image: list(rows) for image, rows in self._appended.items()}

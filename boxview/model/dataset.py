@@ -30,8 +30,12 @@ class Dataset:
         return self.classes[int(self.boxes.label[row])].name
 
     def boxes_per_image(self) -> Ints:
-        return np.bincount(self.boxes.image[self.boxes.alive], minlength=len(self.images))
+        return self._count(self.boxes.image, len(self.images))
 
     def boxes_per_class(self) -> Ints:
         """Return a count for each class id."""
-        return np.bincount(self.boxes.label[self.boxes.alive], minlength=len(self.classes.entries))
+        return self._count(self.boxes.label, len(self.classes.entries))
+
+    def _count(self, column: Ints, length: int) -> Ints:
+        alive = self.boxes.alive
+        return np.bincount(column if alive.all() else column[alive], minlength=length)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from boxview.ui.window import MainWindow
 Start = Callable[[MainWindow], object]
 
 _WAKE_MS = 250  # Python handles Ctrl+C only while it runs
+_COLLECT_MS = 1000
 # One repaint enters Python a hundred times, and each time waits this long for a busy task.
 _TURN_SECONDS = 0.0003
 
@@ -42,6 +44,17 @@ def start_qt(on_fatal: Callable[[list[str]], object], platform: str | None = Non
     qInstallMessageHandler(_pass_on)
     app.setApplicationName("boxview")
     app.setDesktopFileName("boxview")
+    gc.disable()
+    collector = QTimer(app, interval=_COLLECT_MS)
+    collector.timeout.connect(_collect_garbage)
+    collector.start()
+
+
+def _collect_garbage() -> None:
+    """Left to itself, Python would also free Qt's objects on a task's thread, which crashes."""
+    due = [count > most for count, most in zip(gc.get_count(), gc.get_threshold(), strict=True)]
+    if due[0]:
+        gc.collect(2 if due[2] else int(due[1]))
 
 
 def _pass_on(_kind: QtMsgType, _context: object, message: str) -> None:

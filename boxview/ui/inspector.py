@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from importlib import import_module
 
 from PySide6.QtCore import QObject, Signal
 
@@ -99,7 +100,7 @@ class Inspector(QObject):
             start, check = partial(self._tasks.start, quiet=True), inspection.checker()
             self._started = [
                 start("Checking", lambda _: check(), partial(self._take_problems, inspection)),
-                start("Reading marks", lambda _: inspection.review, self._take_review),
+                start("Reading marks", lambda _: _prepared(inspection), self._take_review),
             ]
 
     def _take_problems(self, inspection: Inspection, found: Problems) -> None:
@@ -122,3 +123,10 @@ class Inspector(QObject):
         if self.query:
             self._carry_over(with_classes_of(self.query, before, self._classes))
         self.problems_changed.emit()
+
+
+def _prepared(inspection: Inspection) -> Review:
+    """Also do now what would hold up the first search by name, and the first edit's journal."""
+    inspection.index_names()
+    import_module("filelock")
+    return inspection.review

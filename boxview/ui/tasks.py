@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from boxview.files.crash_log import log_exception
 from boxview.model.errors import BoxviewError, Cancelled
@@ -20,6 +20,8 @@ from boxview.model.progress import Progress
 Result = TypeVar("Result")
 
 _HEAVY_SECONDS = 0.1
+_PAINT_SECONDS = 0.5
+BREATH_MS = 3  # between two long pieces of work on the window's thread, for input
 
 
 class Task:
@@ -69,6 +71,8 @@ class Tasks(QObject):
 
         def run() -> None:
             outcome: Callable[[], object]
+            if quiet:  # nobody is waiting, so let the window first paint what led to this
+                self.let_window_paint()
             try:
                 outcome = partial(done, work(task.progress))
             except BoxviewError as error:
@@ -87,6 +91,15 @@ class Tasks(QObject):
     def post(self, call: Callable[[], object]) -> None:
         """Run something on the window's thread; any thread may ask."""
         self._posted.emit(call)
+
+    def let_window_paint(self) -> None:
+        """Pause a task until the window has caught up, which beside it would take twice as long."""
+        painted = threading.Event()
+        # No bound method as the slot: PySide would disconnect it on this thread, and crash.
+        self.post(lambda: QTimer.singleShot(2 * BREATH_MS, self, lambda: painted.set()))
+        deadline = time.monotonic() + _PAINT_SECONDS
+        while not (self._closed or painted.wait(0.02) or time.monotonic() > deadline):
+            pass
 
     def close(self) -> None:
         """Cancel everything and wait for it to end."""

@@ -1,5 +1,6 @@
 """Using the real window as a person does: by mouse and keyboard."""
 
+import gc
 import threading
 import time
 
@@ -183,11 +184,13 @@ def launch(qtbot, home):
         users.append(User(qtbot, **options))
         return users[-1] if path is None else users[-1].open(path)
 
+    gc.disable()  # as in the program, where only the window's thread collects
     yield start
     for user in users:
         user.window.shut_down()
         user.window.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.enable()
     assert QApplication.allWidgets() == []
     assert set(threading.enumerate()) <= threads
     log = home / "errors.log"

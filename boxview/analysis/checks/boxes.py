@@ -33,13 +33,18 @@ def is_inverted(batch: Batch) -> Mask:
 
 def is_outside(batch: Batch) -> Mask:
     """Tell which boxes leave their image by more than rounding explains."""
-    table = batch.data.images
-    sizes = table.size.take(batch.image, axis=0)
-    first, second = batch.edges[:, :2], batch.edges[:, 2:]
+    sizes, outside = (
+        batch.data.images.size.take(batch.image, axis=0),
+        np.zeros(len(batch.rows), bool),
+    )
+    for column, values in enumerate(batch.edges.T):  # most boxes are ruled out cheaply
+        outside |= (values < 0) | (values > sizes[:, column % 2])
+    near = np.flatnonzero(outside)
+    first, second, sizes = batch.edges[near, :2], batch.edges[near, 2:], sizes[near]
     beyond = np.maximum(-np.minimum(first, second), np.maximum(first, second) - sizes)
-    oriented = batch.data.boxes.kind[batch.rows] == Kind.ORIENTED
+    oriented = batch.data.boxes.kind[batch.rows[near]] == Kind.ORIENTED
     share = np.where(oriented, _ORIENTED_SLACK_SHARE, _SLACK_SHARE)[:, None]
-    outside = _either(beyond > np.maximum(sizes * share, _SLACK_PIXELS))
+    outside[near] = _either(beyond > np.maximum(sizes * share, _SLACK_PIXELS))
     return outside if batch.subject.normalized else outside & ~_size_unknown(batch)
 
 

@@ -51,7 +51,7 @@ class Filter:
 
     def __init__(self, data: Dataset) -> None:
         self._data = data
-        self._image_names = ImageNames(data.images.paths)
+        self.image_names = ImageNames(data.images.paths)
 
     def run(self, query: str, marks: Marks | None = None, boxes: BoxTable | None = None) -> Matches:
         """Return what matches, or raise QueryError."""
@@ -87,7 +87,7 @@ class Filter:
     def _scope(self, marks: Marks | None, boxes: BoxTable | None) -> Scope:
         table = self._data.boxes if boxes is None else boxes
         known = {**(marks or {}), **dataset_marks(self._data, table)}
-        return Scope(self._data, table, known, self._image_names)
+        return Scope(self._data, table, known, self.image_names)
 
 
 def _checked(term: Term) -> Term:

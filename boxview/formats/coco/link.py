@@ -171,6 +171,7 @@ def _boxes(parts: list[Part], ids: Ids, position: Ints) -> tuple[BoxTable, Class
         image[kept],
         edges,
         np.concatenate(labels)[kept],
+        copy=False,
         **{name: column(name) for name in ("attributes", "score", "kind", "record")},
     )
     return boxes, classes, column("id")[np.argsort(image[kept], kind="stable")]

@@ -207,10 +207,13 @@ def _holds_labels(kind: LabelKind, match: Match, named: bool) -> bool:
     return None in verdicts and False not in verdicts and (bool(match.labels) or named)
 
 
+def _all_labelled(match: Match, images: Sequence[_Images]) -> bool:
+    return sum(len(each.folder.files["image"]) for each in images) == len(match.labels)
+
+
 def _adopt_orphans(kind: LabelKind, match: Match, images: Sequence[_Images]) -> None:
     """Pair label files that were renamed by the image that they name inside."""
-    total = sum(len(each.folder.files["image"]) for each in images)
-    if kind.named_image is None or total == len(match.labels):
+    if kind.named_image is None or _all_labelled(match, images):
         return
     left = []
     for label in match.orphans:
@@ -229,7 +232,7 @@ def _adopt_orphans(kind: LabelKind, match: Match, images: Sequence[_Images]) -> 
 
 def _settle_shared_stems(kind: LabelKind, match: Match, images: Sequence[_Images]) -> None:
     """Of a.jpg and a.png, a label file belongs to the one that it names inside."""
-    if kind.named_image is None:
+    if kind.named_image is None or _all_labelled(match, images):
         return
     for each in images:
         names = each.folder.files["image"]

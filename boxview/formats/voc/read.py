@@ -22,6 +22,7 @@ from boxview.formats.per_image import (
 from boxview.formats.voc.records import Records, parse_records
 from boxview.formats.voc.source import BACKGROUND, VocSource, boxes_from_records
 from boxview.formats.voc.tree import decode_xml
+from boxview.model.arrays import distinct
 from boxview.model.attributes import AttributePool
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
@@ -46,7 +47,7 @@ def read_voc(layout: PairedLayout, options: Options, progress: Progress) -> VocS
         layout.images, layout.splits, headers, layout.labelled, options, declared
     )
     layout.notices += notices
-    used = {part.names[label] for part in parts for label in np.unique(part.label).tolist()}
+    used = {part.names[label] for part in parts for label in distinct(part.label)[0].tolist()}
     names = _name_list(layout, options, files, used)
     listed = (
         options.names if isinstance(options.names, tuple) else names.names.values() if names else ()
@@ -58,9 +59,10 @@ def read_voc(layout: PairedLayout, options: Options, progress: Progress) -> VocS
     boxes = boxes_from_records(parts, VOC_ORIGINS[origin], classes, pool)
 
     problems = list(layout.problems)
-    for image, label in enumerate(layout.labels):
-        if label is not None and image not in unreadable and not files.stamps[label][0]:
-            unreadable[image] = "it is empty"
+    empty = {path for path, stamp in files.stamps.items() if not stamp[0]}
+    for image, label in enumerate(layout.labels) if empty else ():
+        if label in empty:
+            unreadable.setdefault(image, "it is empty")
     problems += [lock_bad_file(images, i, layout.labels[i], why) for i, why in unreadable.items()]
     for start, part in _placed(parts):
         for file, line, fault in part.bad_files:
@@ -73,8 +75,9 @@ def read_voc(layout: PairedLayout, options: Options, progress: Progress) -> VocS
 
     reading = voc_reading(origin, options)
     reading.reasons.append(why)
-    reading.whole_pixels = not np.any(boxes.edges != np.floor(boxes.edges))
-    past_by_one = (boxes.edges[:, 2:] == images.size[boxes.image] + 1).any(axis=1).sum()
+    reading.whole_pixels = all((part.corners == np.floor(part.corners)).all() for part in parts)
+    past = boxes.edges[:, 2:] == (images.size + 1).take(boxes.image, axis=0)
+    past_by_one = np.count_nonzero(past[:, 0] | past[:, 1])
     if options.voc_origin is None and origin == "1" and past_by_one > 1:
         layout.notices.append(
             f"{past_by_one:,} boxes end one pixel past their image, as in Roboflow's exports, "
@@ -99,8 +102,8 @@ def _origin(layout: PairedLayout, options: Options, parts: Sequence[Records]) ->
     if options.voc_origin is not None:
         return options.voc_origin, f"Read with {_ORIGIN_WORDS[options.voc_origin]}, as set."
     for start, part in _placed(parts):
-        minima = part.corners[:, :2]
-        for index in np.flatnonzero(((minima >= 0) & (minima < 1)).any(axis=1))[:1].tolist():
+        low = (part.corners >= 0) & (part.corners < 1)
+        for index in np.flatnonzero(low[:, 0] | low[:, 1])[:1].tolist():
             file = layout.labels[start + int(part.file[index])]
             return "0", f"Corners count from 0, since {file} has a minimum below 1."
     return "1", "Corners count from 1, as the devkit says; no file has a minimum of 0."

@@ -45,16 +45,17 @@ def boxes_from_records(
         attributes = np.array([pool.intern(each) for each, _ in part.extras], dtype=np.int32)
         scores = np.array([score for _, score in part.extras], dtype=np.float64)
         values = labels[part.label], attributes[part.extra], scores[part.extra]
-        columns.append((part.file + start, part.corners, *values, part.kind, part.record))
+        columns.append(
+            (part.file + start, notation.to_edges(part.corners), *values, part.kind, part.record)
+        )
         start += len(part.sizes)
     if not columns:
         return BoxTable()
-    image, corners, label, attribute, score, kind, record = map(
+    image, edges, label, attribute, score, kind, record = map(
         np.concatenate, zip(*columns, strict=True)
     )
-    edges = notation.to_edges(corners)
     return BoxTable(
-        image, edges, label, attributes=attribute, score=score, kind=kind, record=record
+        image, edges, label, attributes=attribute, score=score, kind=kind, record=record, copy=False
     )
 
 

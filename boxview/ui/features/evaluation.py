@@ -125,7 +125,7 @@ class EvaluationView(QObject):
         evaluate = evaluator(predictions, images, self._metric.currentData(), known)
 
         def work(progress: Progress) -> Evaluation:
-            import_module("pyqtgraph")  # half a second that the window should not wait for
+            import_module("boxview.ui.evaluation.page")  # pyqtgraph takes half a second
             return evaluate(progress)
 
         if known is None:

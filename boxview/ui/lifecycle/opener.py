@@ -76,6 +76,7 @@ class Opener(QObject):
         def work(progress: Progress) -> Document:
             def preview(document: Document) -> None:
                 self._tasks.post(partial(self._preview, progress, document))
+                self._tasks.let_window_paint()
 
             return load(path, options, progress, on_preview=preview, remembered=remembered)
 

@@ -77,7 +77,7 @@ class BoxProperties(QWidget):
 
     def _show_class(self) -> None:
         state = self._state
-        labels = np.unique(state.data.boxes.label[state.selection]).tolist()
+        labels = np.flatnonzero(np.bincount(state.data.boxes.label[state.selection])).tolist()
         class_id = labels[0] if len(labels) == 1 else None if labels else state.active_class
         if class_id is None:
             name = f"{len(labels):,} classes" if labels else "Name a class"
