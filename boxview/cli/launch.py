@@ -23,4 +23,6 @@ def run() -> NoReturn:
             sys.exit()
     from boxview.cli.main import main
 
-    sys.exit(interrupts.run_stoppably(main))
+    status = interrupts.run_stoppably(main)
+    gc.freeze()  # a last search for garbage would only delay the exit
+    sys.exit(status)

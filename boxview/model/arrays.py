@@ -19,3 +19,10 @@ def distinct(values: Ints) -> tuple[Ints, Ints]:
         return np.unique(values, return_inverse=True)
     present = np.bincount(offsets := values - low) > 0
     return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
+
+
+def stable_order(values: Ints) -> Ints:
+    """Return a stable argsort of 32-bit values. Sorting them with their places is far quicker."""
+    keys = values.astype(np.int64) << 32 | np.arange(len(values))
+    keys.sort()
+    return keys & 0xFFFFFFFF

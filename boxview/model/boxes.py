@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, stable_order
 
 _COLUMNS = ("image", "edges", "label", "attributes", "alive", "score", "kind", "record")
 
@@ -59,7 +59,7 @@ class BoxTable:
         images = np.asarray(image, dtype=np.int32)
         count = len(images)
         ordered = bool((images[1:] >= images[:-1]).all())
-        order = None if ordered else np.argsort(images, kind="stable")
+        order = None if ordered else stable_order(images)
 
         def arranged(values: np.ndarray) -> np.ndarray:
             if order is not None:

@@ -26,7 +26,7 @@ from boxview.formats.discovery import roles
 from boxview.formats.discovery.split_lists import overlap
 from boxview.formats.image_table import image_order, picked
 from boxview.formats.options import Options
-from boxview.model.arrays import Ints, distinct
+from boxview.model.arrays import Ints, distinct, stable_order
 from boxview.model.attributes import AttributePool
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
@@ -174,7 +174,7 @@ def _boxes(parts: list[Part], ids: Ids, position: Ints) -> tuple[BoxTable, Class
         copy=False,
         **{name: column(name) for name in ("attributes", "score", "kind", "record")},
     )
-    return boxes, classes, column("id")[np.argsort(image[kept], kind="stable")]
+    return boxes, classes, column("id")[stable_order(image[kept])]
 
 
 def _misnamed_lists(part: Part) -> list[str]:

@@ -31,7 +31,7 @@ from boxview.formats.predictions.file import (
     unreadable,
 )
 from boxview.model import limits
-from boxview.model.arrays import Floats
+from boxview.model.arrays import Floats, distinct
 from boxview.model.attributes import AttributePool
 from boxview.model.notation import NOTATIONS, Notation
 from boxview.model.progress import Progress
@@ -123,8 +123,8 @@ class _Results:
         return []
 
     def _store_numbers(self, numbers: Floats) -> int:
-        images, image = np.unique(numbers[:, 0].astype(np.int64), return_inverse=True)
-        classes, label = np.unique(numbers[:, 1].astype(np.int64), return_inverse=True)
+        images, image = distinct(numbers[:, 0].astype(np.int64))
+        classes, label = distinct(numbers[:, 1].astype(np.int64))
         image_codes = np.array([self.images[each, ""] for each in images.tolist()], np.int32)
         class_codes = np.array([self.classes[each] for each in classes.tolist()], np.int32)
         entries = np.arange(self._seen, self._seen + len(numbers), dtype=np.int32)
