@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 _HEAVY_SECONDS = 0.1
 _PAINT_SECONDS = 0.5
-BREATH_MS = 3  # between two long pieces of work on the window's thread, for input
+_PAINT_MS = 6  # the timer fires after whatever painting is due by then
 
 
 class Task:
@@ -96,7 +96,7 @@ class Tasks(QObject):
         """Pause a task until the window has caught up, which beside it would take twice as long."""
         painted = threading.Event()
         # No bound method as the slot: PySide would disconnect it on this thread, and crash.
-        self.post(lambda: QTimer.singleShot(2 * BREATH_MS, self, lambda: painted.set()))
+        self.post(lambda: QTimer.singleShot(_PAINT_MS, self, lambda: painted.set()))
         deadline = time.monotonic() + _PAINT_SECONDS
         while not (self._closed or painted.wait(0.02) or time.monotonic() > deadline):
             pass

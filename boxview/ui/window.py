@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QMargins, QObject, QSize, QTimer, Signal
+from PySide6.QtCore import QByteArray, QMargins, QObject, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PySide6.QtWidgets import QMainWindow, QWidget
 
@@ -25,7 +25,7 @@ from boxview.ui.panels.start import StartScreen
 from boxview.ui.pictures import Pictures
 from boxview.ui.settings import Settings
 from boxview.ui.state import State
-from boxview.ui.tasks import BREATH_MS, Tasks
+from boxview.ui.tasks import Tasks
 from boxview.ui.widgets.controls import column
 from boxview.ui.widgets.notices import NoticeBar
 
@@ -142,9 +142,6 @@ class MainWindow(QMainWindow):
     def _show_document(self) -> None:
         document = self.state.document
         self.notices.clear()
-        # Filling the panels and painting them each take a while: handle input in between.
-        self.setUpdatesEnabled(False)
-        QTimer.singleShot(BREATH_MS, self, lambda: self.setUpdatesEnabled(True))
         self.start_screen.setVisible(document is None)
         self.toolbar.setVisible(document is not None)
         self.workspace.setVisible(document is not None)

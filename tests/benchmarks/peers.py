@@ -26,7 +26,6 @@ def with_supervision(source, folder):
     load, paths = {
         "yolo": (DetectionDataset.from_yolo, ("images/train", "labels/train", "data.yaml")),
         "voc": (DetectionDataset.from_pascal_voc, ("JPEGImages", "Annotations")),
-        "coco": (DetectionDataset.from_coco, ("images/train", COCO_FILE.removeprefix("coco/"))),
     }[source]
     dataset = load(*(str(folder / source / path) for path in paths))
     return sum(map(len, dataset.annotations.values()))

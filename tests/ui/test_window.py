@@ -193,3 +193,13 @@ def test_a_feature_adds_a_view_an_action_and_a_layer(launch, tmp_path):
     assert wall.isVisible() and user.window.status.message.text() == "Esc goes back"
     user.push("Image view")
     assert user.colour_at((20, 20)) == (255, 0, 0)
+
+
+def test_the_window_paints_by_itself_after_opening(launch, tmp_path):
+    """Grabbing a widget paints it regardless, so other tests would miss a frozen window."""
+    user, painted = launch(make_voc(tmp_path)), []
+    user.canvas.add_layer(lambda *_: painted.append(user.state.image))
+    for image in (1, 2):
+        user.keys("D")
+        user.until(lambda image=image: image in painted)
+    assert painted[-1] == 2
