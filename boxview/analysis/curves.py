@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis.matching import Matching, Verdict, overlapping, rows_in
 from boxview.analysis.metrics import by_class
 from boxview.model.arrays import NONE, Floats, Ints, Mask
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Struct, frozen=True):
     threshold: float
     precision: float
     recall: float
     f1: float
 
 
-@dataclass(frozen=True)
-class Curve:
+class Curve(Struct, frozen=True):
     """What keeping the predictions down to each score gives. Scores fall, and none repeats."""
 
     labels: int
@@ -77,8 +74,7 @@ def curves(matching: Matching, images: Mask) -> tuple[Curve, dict[int, Curve]]:
     }
 
 
-@dataclass(frozen=True)
-class Confusion:
+class Confusion(Struct, frozen=True):
     """Each label with the prediction on it, and the predictions on no label. NONE is nothing."""
 
     rows: Ints

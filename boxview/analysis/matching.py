@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Floats, Ints, Mask
@@ -24,8 +24,7 @@ class Verdict(IntEnum):
     FALSE = 2  # for a label: missed
 
 
-@dataclass(frozen=True)
-class Pairs:
+class Pairs(Struct, frozen=True):
     """Rows of two tables that overlap."""
 
     first: Ints

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis.matching import flagged, leading, overlapping, rows_in
 from boxview.model.arrays import Floats, Ints, Mask
@@ -35,8 +34,7 @@ _MOST_DETECTIONS = (1, 10, 100)
 _PER_STEP = 100_000  # predictions
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     """What is scored."""
 
     data: Dataset
@@ -46,8 +44,7 @@ class Trial:
     areas: Floats | None = None  # of the labels, where not their boxes'
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(Struct, frozen=True):
     summary: dict[str, float | None]  # None where no label falls under a figure
     classes: dict[int, float]  # AP by class id, for those with labels
     labels: dict[int, int]  # how many had to be found, by class id

@@ -6,9 +6,8 @@ objects. Two small regressions capture that; with few labels they stay near a ca
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis.matching import by_confidence, overlapping, share_inside
 from boxview.model import geometry
@@ -23,8 +22,7 @@ _FIRMNESS = np.diag([3.0, 30, 3, 3, 3, 3])  # of those defaults
 _LEAST_SPREAD = 0.005
 
 
-@dataclass(frozen=True)
-class Reliability:
+class Reliability(Struct, frozen=True):
     trust_weights: Floats
     spread_weights: Floats
 

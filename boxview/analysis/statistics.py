@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis import measures
 from boxview.analysis.query import Matches, class_term, split_term
@@ -26,24 +26,21 @@ _MOST_SINGLE_COUNTS = 30  # up to here, each number of boxes has a bar of its ow
 _MOST_IMAGE_SIZES = 12
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Struct, frozen=True):
     label: str
     count: int
     terms: str  # the filter that selects what was counted; "" if there is none
     colour: str | None = None
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(Struct, frozen=True):
     title: str
     counts: str  # "box" or "image"
     bars: list[Bar]
     axis: str = ""  # what a histogram's bars are ranges of; "" when they are categories
 
 
-@dataclass(frozen=True)
-class Statistics:
+class Statistics(Struct, frozen=True):
     images: int
     boxes: int
     empty_images: int

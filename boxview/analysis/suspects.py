@@ -6,9 +6,9 @@ Its score is the chance of the first, so the three kinds can be ranked together.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from boxview.analysis.matching import flagged, leading, overlapping, rows_in, share_inside
 from boxview.analysis.reliability import Reliability, edge_offsets, learn, logistic, traits_of
@@ -30,8 +30,7 @@ _LESSON_IMAGES = 1000
 _BEST_PER_IMAGE = 300
 
 
-@dataclass(frozen=True)
-class Suspects:
+class Suspects(Struct, frozen=True):
     """Columns, the most suspect first."""
 
     kind: Ints  # index into KINDS
@@ -43,11 +42,11 @@ class Suspects:
         return len(self.kind)
 
     def __getitem__(self, chosen: Ints | Mask) -> Suspects:
-        return Suspects(*(getattr(self, column.name)[chosen] for column in fields(self)))
+        return Suspects(*(column[chosen] for column in astuple(self)))
 
     @classmethod
     def joined(cls, *parts: Suspects) -> Suspects:
-        whole = cls(*(np.concatenate([getattr(p, c.name) for p in parts]) for c in fields(cls)))
+        whole = cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
         return whole[np.argsort(-whole.score, kind="stable")]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 import click
@@ -45,7 +44,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_options(**values: Any) -> Any:
-        given = {field.name: values.pop(field.name) for field in fields(Options)}
+        given = {name: values.pop(name) for name in Options.__struct_fields__}
         return command(options=Options.checked(**given), **values)
 
     decorated: Callable[..., Any] = with_options

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from shlex import quote
 from string import Template
 
 import click
+from msgspec import Struct
 
 from boxview.cli.terminal import say
 
@@ -24,8 +24,7 @@ Examples:
 """
 
 
-@dataclass(frozen=True)
-class _Flag:
+class _Flag(Struct, frozen=True):
     names: tuple[str, ...]
     help: str
     takes_value: bool
@@ -33,8 +32,7 @@ class _Flag:
     choices: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class _Command:
+class _Command(Struct, frozen=True):
     help: str
     flags: tuple[_Flag, ...]
     choices: tuple[str, ...]  # for its arguments; with none, they are paths

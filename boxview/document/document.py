@@ -6,11 +6,12 @@ import json
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from boxview.document import memory
 from boxview.document.editor import Change, Editor
@@ -30,8 +31,7 @@ from boxview.model.problem import Problem
 _INTERNAL = {"capabilities", "data", "editor", "request", "source", "start_image", "storage"}
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """How a Document was asked for; enough to open it again."""
 
     path: str

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from boxview.document.history import BoxEdit, History, Step
@@ -21,8 +22,7 @@ from boxview.model.errors import BoxviewError, counted
 Cause = Literal["edit", "undo", "redo", "save", "reload"]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """Sent once per undo step. Rows may have been added, changed or removed."""
 
     cause: Cause

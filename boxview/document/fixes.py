@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from boxview.analysis.checks import ProblemGroup
@@ -29,8 +29,7 @@ _CORNERS_COUNT = 3
 _SWAPPABLE = (Kind.BOX, Kind.POSE, Kind.MASK, Kind.PARTS)  # the rest of the record stays right
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     title: str  # for a button
     bulk: str  # for a button that says “… all”
     verb: str  # starts the undo step's text

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.model.arrays import Ints
 from boxview.model.boxes import BoxState
 from boxview.model.classes import ClassTable
 
 
-@dataclass(frozen=True)
-class BoxEdit:
+class BoxEdit(Struct, frozen=True):
     rows: Ints
     before: BoxState
     after: BoxState
 
 
-@dataclass
-class Step:
+class Step(Struct):
     text: str  # completes "Undo …"
     classes_before: ClassTable
     classes_after: ClassTable

@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import structs
 
 from boxview.analysis.checks import KINDS, Problems, Subject
 from boxview.analysis.query import (
@@ -75,7 +76,8 @@ class Inspection:
         data, read = self.document.data, self.document.storage.saved
         if self.document.modified or len(read.boxes) != len(data.boxes):
             return partial(self._check, data.snapshot())
-        return partial(self._check, replace(data, boxes=copy(read.boxes)))  # spares copying columns
+        unedited = structs.replace(data, boxes=copy(read.boxes))  # spares copying columns
+        return partial(self._check, unedited)
 
     def adopt(self, problems: Problems) -> None:
         if self._problems is None:
@@ -154,7 +156,7 @@ class Inspection:
                 self._list_rejected(self._problems, self.document.data)
 
     def _check(self, data: Dataset) -> Problems:
-        problems = Problems(replace(subject_of(self.document), data=data))
+        problems = Problems(structs.replace(subject_of(self.document), data=data))
         self._list_rejected(problems, data)
         return problems
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from boxview.files import durable
 from boxview.files.delta import Splice
@@ -37,8 +37,7 @@ class Backup(msgspec.Struct):
     folders: list[bytes]  # that the save made
 
 
-@dataclass(frozen=True)
-class PastSave:
+class PastSave(Struct, frozen=True):
     record: Path
     time: float  # seconds since the epoch
     summary: str

@@ -18,11 +18,11 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.files.state import cache_folder
 from boxview.version import __version__
@@ -37,8 +37,7 @@ _MOST_PARTS = 10_000
 _ARRAY_PARTS = ("dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar")
 
 
-@dataclass(frozen=True)
-class Shelf:
+class Shelf(Struct, frozen=True):
     """Numbered results of one kind of work on one dataset. Helper processes can be given it."""
 
     folder: str

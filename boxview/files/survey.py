@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import chain, islice
+
+from msgspec import Struct, field
 
 from boxview.model import limits
 from boxview.model.errors import BoxviewError, cause
@@ -32,12 +33,11 @@ def kind_of(name: str) -> str | None:
     return _KINDS.get(extension.lower()) if dot else None
 
 
-@dataclass
-class Folder:
+class Folder(Struct):
     path: str
     files: dict[str, list[str]] = field(default_factory=dict)  # sorted names, by kind
     children: list[str] = field(default_factory=list)  # sorted names
-    _paths: dict[str, list[str]] = field(default_factory=dict, compare=False, repr=False)
+    _paths: dict[str, list[str]] = field(default_factory=dict)
 
     def names(self, *kinds: str) -> list[str]:
         return list(chain.from_iterable(self.files.get(kind, ()) for kind in kinds))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from boxview.files.delta import Splice
 from boxview.files.paths import shared_start
@@ -32,8 +33,7 @@ class NeedsEncoding(Exception):
     """A file is in some legacy code page. Its bytes are the argument."""
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Struct, frozen=True):
     utf8: bytes  # without a byte-order mark
     encoding: str = "utf-8"
     bom: bytes = b""

@@ -6,8 +6,9 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from boxview.files import delta
 from boxview.files.delta import END, Reader, Splice, SplicedView
@@ -19,8 +20,7 @@ from boxview.model.errors import BoxviewError, ConflictError, cause
 _CLOCK_SLACK_NS = 2_000_000_000  # FAT keeps time in steps of two seconds
 
 
-@dataclass(frozen=True)
-class PlannedWrite:
+class PlannedWrite(Struct, frozen=True):
     write: Write
     way_back: list[Splice]  # from the bytes about to be written to the original ones
 

@@ -17,10 +17,10 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from boxview.files import backups, delta, durable
 from boxview.files.delta import END, Splice
@@ -33,23 +33,20 @@ from boxview.model.progress import Progress
 PLAN_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(Struct, frozen=True):
     path: str
     expected: Stamp | None  # what must be on disk now; None for no file
     splices: list[Splice] | None  # on those bytes; None removes the file
 
 
-@dataclass(frozen=True)
-class Leftovers:
+class Leftovers(Struct, frozen=True):
     """What to remove once a save stands."""
 
     files: Sequence[str] = ()
     folders: Sequence[str] = ()  # only if they are empty
 
 
-@dataclass(frozen=True)
-class Committed:
+class Committed(Struct, frozen=True):
     stamps: dict[str, Stamp | None]
     folders: list[str]  # made for new files
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
 from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from boxview.files.delta import Splice
 from boxview.files.survey import kind_of
@@ -29,8 +30,7 @@ from boxview.model.shape import Shape
 AnyLayout = TypeVar("AnyLayout", bound="Layout")
 
 
-@dataclass
-class Layout:
+class Layout(Struct):
     """One way to read a place as a dataset. Formats subclass it with what their reader needs."""
 
     format: str | None  # None for images without labels
@@ -45,7 +45,7 @@ class Layout:
 
     def recast(self, kind: type[AnyLayout], format_name: str) -> AnyLayout:
         """Return the same images as a layout of some format."""
-        shared = {f.name for f in fields(self)} & {f.name for f in fields(kind)}
+        shared = {*self.__struct_fields__} & {*kind.__struct_fields__}
         return replace(kind(**{name: getattr(self, name) for name in shared}), format=format_name)
 
     def holds(self, file: str) -> bool:
@@ -62,8 +62,7 @@ class Layout:
         return None
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """One of several datasets in a place: opening path with options gives it alone."""
 
     title: str
@@ -78,8 +77,7 @@ class AmbiguousDataset(BoxviewError):
         self.choices = choices
 
 
-@dataclass
-class Reading:
+class Reading(Struct):
     """How the files were understood."""
 
     description: str  # for the status bar, such as "Pascal VOC, corners from 1"
@@ -96,8 +94,7 @@ class Reading:
         return self.notation is not None and self.notation.normalized
 
 
-@dataclass(frozen=True)
-class Edits:
+class Edits(Struct, frozen=True):
     """What a save has to write. Rows keep their numbers across all three datasets."""
 
     original: Dataset  # as read
@@ -119,8 +116,7 @@ class Edits:
         return [i for i, (a, b) in enumerate(pairs) if getattr(a, aspect) != getattr(b, aspect)]
 
 
-@dataclass
-class Patch:
+class Patch(Struct):
     """Splices on each file's bytes as they were first read.
 
     No splices mean those bytes again; for a file that did not exist, no file.
@@ -185,8 +181,7 @@ class Source(ABC):
         return None
 
 
-@dataclass(frozen=True)
-class Capabilities:
+class Capabilities(Struct, frozen=True):
     """Code outside this package asks these instead of a format's name."""
 
     flags: tuple[str, ...] = ()  # the yes/no attributes to offer

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from typing import TypeVar
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.files.cache import Shelf
 from boxview.files.paths import split_paths
@@ -29,8 +29,7 @@ Item = TypeVar("Item")
 FILES_PER_TASK = 2000
 
 
-@dataclass
-class Headers:
+class Headers(Struct):
     values: Ints  # (n, 3): stored width, stored height, orientation; zeros where there is none
     unreadable: dict[int, str] = field(default_factory=dict)  # the cause, by index
 

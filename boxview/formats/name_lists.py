@@ -6,7 +6,8 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from boxview.files.delta import Splice
 from boxview.files.stamp import read_stamped
@@ -35,8 +36,7 @@ class BadNames(ValueError):
     """The message is the cause alone, without the file's name."""
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """One line of a list as it should become."""
 
     name: str

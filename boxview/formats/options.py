@@ -6,8 +6,10 @@ import codecs
 import os
 from collections.abc import Mapping, Set
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from boxview.files.paths import absolute
 from boxview.model import limits
@@ -18,8 +20,7 @@ from boxview.model.notation import VOC_ORIGINS, notation_named
 EXIF_MODES = ("upright", "stored")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """None means that boxview finds it out."""
 
     format: str | None = None
@@ -61,7 +62,7 @@ class Options:
         return cls(**values)
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     def over(self, defaults: Options) -> Options:
         """Fill what is unset here from defaults."""

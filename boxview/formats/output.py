@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.files.folder_writer import Files
 from boxview.files.paths import safe_name, stem_of
@@ -21,8 +21,7 @@ MEDIA = ("copy", "link", "none")
 _MOST_ITEMS = 100
 
 
-@dataclass(frozen=True)
-class ExportOptions:
+class ExportOptions(Struct, frozen=True):
     format: str
     media: str = "copy"
     layout: str | None = None  # a key of the format's Capabilities.layouts
@@ -35,8 +34,7 @@ class ExportOptions:
     force: bool = False  # overwrite files in the destination
 
 
-@dataclass(frozen=True)
-class Loss:
+class Loss(Struct, frozen=True):
     """Something that the target cannot carry as it is."""
 
     count: int
@@ -51,8 +49,7 @@ class Loss:
         return f"{self.what} ({self.count:,}): {self.action}{examples}"
 
 
-@dataclass
-class ExportJob:
+class ExportJob(Struct, dict=True):
     """The images to write, by position: splits and sizes run parallel to images."""
 
     data: Dataset
@@ -129,8 +126,7 @@ class ExportJob:
         return [Loss(len(positions), what, action, examples)]
 
 
-@dataclass
-class Output:
+class Output(Struct):
     """A fresh dataset. Paths are relative to the destination, with forward slashes."""
 
     files: Files

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from boxview.files.tracked import TrackedFiles
 from boxview.formats.base import Edits, Patch, Reading, Source

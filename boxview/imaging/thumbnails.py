@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from PIL import Image
 
 from boxview.imaging.decode import decode
@@ -19,8 +19,7 @@ _LEAST_VIEW = 24  # pixels of the image, so that even a dot has surroundings
 _BACKDROP = (38, 40, 45)
 
 
-@dataclass(frozen=True)
-class Tile:
+class Tile(Struct, frozen=True):
     """A picture in RGB, and the part of the image that it shows."""
 
     picture: Image.Image

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from copy import copy as shallow_copy
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from boxview.model.arrays import Floats, Ints, Mask, stable_order
@@ -13,8 +13,7 @@ from boxview.model.arrays import Floats, Ints, Mask, stable_order
 _COLUMNS = ("image", "edges", "label", "attributes", "alive", "score", "kind", "record")
 
 
-@dataclass(frozen=True)
-class BoxState:
+class BoxState(Struct, frozen=True):
     """The editable values of some rows."""
 
     edges: Floats

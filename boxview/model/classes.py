@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from boxview.model import limits
 from boxview.model.arrays import Ints
 
 
-@dataclass(frozen=True, slots=True)
-class ClassEntry:
+class ClassEntry(Struct, frozen=True):
     name: str
     number: int  # the index that a trainer would use; numbers may have gaps
     named: bool = True  # False when the files give only a number, which then serves as the name
     alive: bool = True
 
 
-@dataclass(frozen=True)
-class ClassTable:
+class ClassTable(Struct, frozen=True, dict=True):
     """Immutable. A class's id is its position in entries and never changes; boxes hold ids."""
 
     entries: tuple[ClassEntry, ...] = ()

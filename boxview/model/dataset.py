@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from boxview.model.arrays import Ints
 from boxview.model.attributes import AttributePool
@@ -14,8 +14,7 @@ from boxview.model.images import ImageTable
 from boxview.model.problem import Problem
 
 
-@dataclass
-class Dataset:
+class Dataset(Struct):
     images: ImageTable
     boxes: BoxTable
     classes: ClassTable

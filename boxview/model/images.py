@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import IntFlag
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.model.arrays import Ints, Mask
 
@@ -23,8 +23,7 @@ class ImageFlag(IntFlag):
     NO_PICTURE = MISSING | UNREADABLE
 
 
-@dataclass
-class ImageTable:
+class ImageTable(Struct):
     """In natural order by split and name. An image's identity is its index."""
 
     paths: list[str]  # absolute; where the file should be, when it is missing

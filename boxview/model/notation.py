@@ -1,9 +1,9 @@
 """The ways to write a box as four numbers, and their conversion to and from pixel edges."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from boxview.model.arrays import Floats
@@ -13,8 +13,7 @@ _CORNERS = ("x1", "y1", "x2", "y2")
 _VOC_FIELDS = ("xmin", "ymin", "xmax", "ymax")
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(Struct, frozen=True):
     """Converts arrays of shape (..., 4). Sizes have shape (..., 2): width, height."""
 
     key: str

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.model import geometry
 from boxview.model.arrays import Floats
@@ -24,8 +24,7 @@ class Kind(IntEnum):
     PARTS = 5
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """In pixels. Polygons have shape (n, 2); keypoints (n, 3): x, y, visibility (0 = absent)."""
 
     polygons: list[Floats] = field(default_factory=list)

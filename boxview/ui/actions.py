@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
@@ -18,8 +18,7 @@ from boxview.ui.text import caption, tooltip
 MENUS = ("File", "Edit", "View", "Go", "Dataset", "Predictions", "Help")
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     name: str
     text: str
     run: Callable[[], object]  # a BoxviewError from it is shown to the user

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.document.editor import Editor
 from boxview.model.arrays import Floats
@@ -15,8 +15,7 @@ from boxview.ui.canvas.geometry import snapped
 from boxview.ui.state import State
 
 
-@dataclass(frozen=True)
-class NewBox:
+class NewBox(Struct, frozen=True):
     edges: Floats
     label: int | str  # a class id, or a name that may be new
     attributes: Attributes = field(default_factory=dict)

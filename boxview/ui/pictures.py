@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 from PIL import Image
 from PySide6.QtCore import QObject, Signal
@@ -28,8 +28,7 @@ _STRIP_PIXELS = 1 << 20  # converting holds the GIL, so it goes in strips
 _Key = tuple[str, int, bool]  # path, orientation, and whether in full
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(Struct, frozen=True):
     levels: list[QImage] = field(default_factory=list)  # each half the size of the one before
     reduced: bool = False  # the file has more detail
     failure: str | None = None  # why there is no picture

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
@@ -26,8 +26,7 @@ NO_ROWS: Ints = np.empty(0, dtype=np.int64)
 IMAGE_VIEW = "Image"
 
 
-@dataclass(frozen=True)
-class Drag:
+class Drag(Struct, frozen=True):
     """Edges that the mouse holds but that are no edit yet. A box being drawn has no rows."""
 
     rows: Ints

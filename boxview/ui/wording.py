@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import fields
 
 from boxview.formats.options import EXIF_MODES, Options
 from boxview.formats.registry import FORMATS
@@ -16,7 +15,7 @@ _VALUES: dict[str, Collection[str]] = {
     "voc-origin": VOC_ORIGINS,
     "exif": EXIF_MODES,
 }
-_NAMES = "|".join(field.name.replace("_", "-") for field in fields(Options))
+_NAMES = "|".join(name.replace("_", "-") for name in Options.__struct_fields__)
 _ANY_VALUE = "|".join(sorted({v for values in _VALUES.values() for v in values}, reverse=True))
 _FLAG = rf"--({_NAMES})\b(?: ({_ANY_VALUE})\b)?"
 _FLAGS = rf"{_FLAG}(?:,? (?:and|or) {_FLAG})*"

@@ -1,7 +1,6 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from boxview.analysis.checks import Problems, Subject
 from boxview.analysis.checks.class_names import similar_class_names

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
+from msgspec.structs import asdict
 
 import boxview
 from boxview import Box, BoxviewError
@@ -206,4 +207,6 @@ def test_the_fast_path_equals_the_careful_one(insertions, declared):
         (head + CAT).encode(),
         *((head + CAT[:at] + new + CAT[at:]).encode() for at, new in insertions),
     ]
-    np.testing.assert_equal(vars(parse_records(texts)), vars(parse_records(texts, careful=True)))
+    np.testing.assert_equal(
+        asdict(parse_records(texts)), asdict(parse_records(texts, careful=True))
+    )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import asdict
 
 import boxview
 from boxview import Box, BoxviewError
@@ -292,7 +293,7 @@ files = st.tuples(st.lists(lines, max_size=3), st.sampled_from(["\n", "\r\n", "\
 @given(st.lists(files.map(lambda each: each[1].join(each[0]).encode()), max_size=4))
 def test_the_fast_path_equals_the_careful_one(texts):
     for chosen in [texts, *([text] for text in texts), [b"0 .5 .5 .1 .1\r\n\n", b"", *texts[:1]]]:
-        np.testing.assert_equal(vars(parse_rows(chosen)), vars(parse_carefully(chosen)))
+        np.testing.assert_equal(asdict(parse_rows(chosen)), asdict(parse_carefully(chosen)))
 
 
 @pytest.mark.parametrize(

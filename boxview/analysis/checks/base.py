@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis.checks.overlaps import near_twins
 from boxview.model import geometry
@@ -15,8 +15,7 @@ from boxview.model.dataset import Dataset
 from boxview.model.problem import Severity
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """A dataset, with what its columns cannot tell."""
 
     data: Dataset
@@ -24,8 +23,7 @@ class Subject:
     lists_classes: bool = True  # the files name classes, so a bare number is a fault
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(Struct, frozen=True):
     """Problems of one kind as columns, in the order of images."""
 
     images: Ints
@@ -83,8 +81,7 @@ class Batch:
         return Findings(images[order], rows[order], others[order])
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     """Looks at each image alone, so that after an edit only the edited images are looked at."""
 
     kind: str

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis.checks.base import Check, Findings
 from boxview.analysis.checks.registry import KINDS
@@ -14,8 +14,7 @@ from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem, Severity
 
 
-@dataclass(frozen=True, eq=False)
-class ProblemGroup:
+class ProblemGroup(Struct, frozen=True):
     """Makes each Problem on demand, as there may be a million. An edit outdates it."""
 
     kind: str

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from boxview.analysis.query.fields import FIELDS, Scope
 from boxview.analysis.query.syntax import parse, quoted
@@ -11,8 +12,7 @@ from boxview.analysis.query.syntax import parse, quoted
 _MOST = 200
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(Struct, frozen=True):
     """Text to put in the place of query[start:end]."""
 
     text: str

@@ -7,11 +7,11 @@ import json
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.analysis import measures
 from boxview.analysis.query.marks import Marks, Selection
@@ -27,8 +27,7 @@ _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": ope
 _MOST_LISTED = 12
 
 
-@dataclass
-class Scope:
+class Scope(Struct):
     """What one run of a query looks at."""
 
     data: Dataset
@@ -43,8 +42,7 @@ class Scope:
         return self._measured[measure]
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     help: str
     select: Callable[[Scope, Term], Selection]
     choices: Callable[[Scope], dict[str, str]] = lambda scope: {}  # values, each with its help

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from boxview.analysis.query.completion import Completion, completions
 from boxview.analysis.query.fields import FIELDS, Scope, closest
@@ -34,8 +34,7 @@ _CONNECTIVES = {
 }
 
 
-@dataclass(frozen=True)
-class Matches:
+class Matches(Struct, frozen=True):
     images: Mask
     boxes: Mask  # by row; only living boxes of matching images
     searched: Mask | None = None  # the images that pass the image terms, whatever their boxes

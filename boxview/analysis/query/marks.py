@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.model.arrays import Mask
 from boxview.model.attributes import FLAGS
@@ -16,16 +16,14 @@ from boxview.model.images import ImageFlag
 from boxview.model.shape import Kind
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """Whole images, single boxes, or both: then a box counts if it or its image is selected."""
 
     images: Mask | None = None
     boxes: Mask | None = None
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     help: str
     select: Callable[[], Selection]  # called only when a query uses the mark
 

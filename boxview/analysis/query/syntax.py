@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from boxview.model.errors import BoxviewError
 
@@ -25,8 +26,7 @@ class QueryError(BoxviewError):
         self.start, self.end, self.suggestion = start, end, suggestion
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(Struct, frozen=True):
     text: str
     literal: bool  # it was in quotes, so * and ? stand for themselves
     start: int
@@ -36,8 +36,7 @@ class Value:
         return QueryError(message, self.start, self.end, suggestion)
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Struct, frozen=True):
     key: str  # "" for a word on its own
     operator: str  # one of : < <= > >=
     values: tuple[Value, ...]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis.matching import Verdict, by_confidence, overlapping, rows_in
 from boxview.document.predictions.classes import with_class
@@ -20,8 +20,7 @@ _TWINS = 0.7  # two predictions that overlap so much are of one object
 _NEAR = 0.25
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     """A prediction, as a new label or as the box or class of an existing one."""
 
     prediction: int

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from boxview.document.predictions.evidence import choose
 from boxview.document.predictions.options import NUMBERINGS, PredictionOptions
@@ -25,8 +26,7 @@ _SEPARATORS = re.compile(r"[\s_/\\-]+")
 _FEWEST_OVERLAPS = 10  # to doubt a mapping on
 
 
-@dataclass(frozen=True)
-class ClassMapping:
+class ClassMapping(Struct, frozen=True):
     targets: list[Target]  # for each class key
     numbering: str | None  # None when all classes go by name
     numberings: list[str]  # that the user could choose

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from boxview.analysis.curves import Curve, confusion, curves
 from boxview.analysis.matching import Matching
@@ -14,8 +15,7 @@ from boxview.model.classes import ClassTable
 from boxview.model.progress import Progress
 
 
-@dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Struct, frozen=True):
     classes: ClassTable
     images: int
     scores: Scores

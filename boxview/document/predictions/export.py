@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.document.document import Document
 from boxview.document.predictions.predictions import Predictions
@@ -22,8 +22,7 @@ from boxview.model.progress import Progress
 from boxview.model.shape import Kind
 
 
-@dataclass
-class PredictionExport:
+class PredictionExport(Struct):
     target: Target
     job: Job
     files: Files

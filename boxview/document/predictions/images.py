@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from unicodedata import normalize
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.files.paths import parts_of, shared_start, stem_of
 from boxview.files.survey import kind_of
@@ -22,8 +22,7 @@ from boxview.model.splits import split_role
 _LAST_DIGITS = re.compile(r"(\d+)\D*$")
 
 
-@dataclass(frozen=True)
-class ImageMatch:
+class ImageMatch(Struct, frozen=True):
     """One way to match the file's images."""
 
     words: str  # completes "Images were matched …"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 NUMBERINGS = {
     "0": "counted from 0",
@@ -15,8 +15,7 @@ NUMBERINGS = {
 }
 
 
-@dataclass(frozen=True)
-class PredictionOptions:
+class PredictionOptions(Struct, frozen=True):
     """None means that boxview finds it out."""
 
     notation: str | None = None

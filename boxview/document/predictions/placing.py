@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.document.document import Document
 from boxview.document.loading import load
@@ -33,8 +33,7 @@ from boxview.model.progress import Progress
 _MOST_LISTED = 1000  # problems of one cause
 
 
-@dataclass
-class Placement:
+class Placement(Struct):
     file: PredictionFile
     options: PredictionOptions
     boxes: BoxTable  # its labels are indices into the file's class keys

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import copy
 import os
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from boxview.analysis.matching import Matching
 from boxview.analysis.metrics import USUAL_IOU, Trial

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 from PIL import Image
 
 from boxview.analysis.query import Matches
@@ -34,8 +34,7 @@ _LONGEST_SIDE = 16_000
 _LONGEST_STEM = 200  # bytes; file systems allow 255
 
 
-@dataclass
-class RenderPlan:
+class RenderPlan(Struct):
     folder: str
     files: Files  # drawn only as they are written
     summary: str

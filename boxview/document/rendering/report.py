@@ -5,10 +5,10 @@ from __future__ import annotations
 import base64
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from html import escape
 
 import numpy as np
+from msgspec.structs import replace
 from PIL import Image
 
 from boxview.analysis.checks import ProblemGroup, RepeatedPicture

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from PIL import Image, ImageDraw
 
 from boxview.document.rendering.painter import Painter
@@ -21,8 +21,7 @@ _LEGEND_LEFT = 220
 _PAPER, _INK, _FAINT = "#17181c", "#e6e7ea", "#9aa0ab"
 
 
-@dataclass(frozen=True)
-class _Section:
+class _Section(Struct, frozen=True):
     heading: str
     colour: str
     captions: list[str]

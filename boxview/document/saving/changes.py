@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from boxview.document.document import Document
 from boxview.model.classes import ClassTable
@@ -12,14 +12,12 @@ from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True):
     label: str
     edges: tuple[float, ...]
 
 
-@dataclass(frozen=True)
-class BoxChange:
+class BoxChange(Struct, frozen=True):
     row: int
     image: int
     verbs: tuple[str, ...]  # added or removed; or any of moved, relabelled, attributes changed

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
+
+from msgspec import Struct
 
 from boxview.document.document import Document
 from boxview.files import transaction
@@ -18,8 +19,7 @@ _MOST_BYTES = 256 * 1024
 _LONGEST_LINE = 10_000  # a text field crawls on longer ones
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(Struct, frozen=True):
     path: str
     text: Text
     stamp: Stamp

@@ -6,10 +6,11 @@ import os
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from boxview.document.document import Document
 from boxview.document.loading import load
@@ -25,8 +26,7 @@ _MOST_REREAD = 50  # past this, opening afresh on another thread is the kinder w
 _FILES_PER_REPORT = 2000
 
 
-@dataclass(frozen=True)
-class OutsideChanges:
+class OutsideChanges(Struct, frozen=True):
     files: list[str]  # that changed, appeared or vanished
     owners: dict[str, int]  # the image of each of them that belongs to just one
     shared: frozenset[str] = frozenset()  # those that hold the boxes of several images

@@ -6,10 +6,10 @@ Crash recovery, conflicts with other people's edits and reloading all go this wa
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.document.document import Document
 from boxview.model.arrays import Floats, Ints
@@ -20,8 +20,7 @@ _FEW_BOXES = 200  # up to here, looking each one up beats a pass over all boxes
 _MIXERS = np.random.RandomState(0).randint(1 << 62, size=6, dtype=np.int64) | 1
 
 
-@dataclass
-class Pending:
+class Pending(Struct):
     """Columns of boxes, each with its state on disk and its edited state."""
 
     images: list[str]  # each box's image, relative to the dataset's home

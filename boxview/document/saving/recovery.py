@@ -15,12 +15,13 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from boxview.document.document import Document
 from boxview.document.editor import Change
@@ -180,8 +181,7 @@ class Journal:
             self._lock, self.path = None, _new_path(self.document)
 
 
-@dataclass
-class Recovery:
+class Recovery(Struct):
     """The unsaved edits of a window that ended without saving or discarding them."""
 
     path: Path

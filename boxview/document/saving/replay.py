@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from boxview.document.document import Document
 from boxview.document.saving.pending import Pending, count_alike, image_keys
@@ -17,8 +18,7 @@ _ROUNDING_PIXELS = 0.51  # a saved box may have been rounded to whole pixels
 _SAME_OBJECT_IOU = 0.3
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     restored: int = 0
     skipped: list[str] = field(default_factory=list)  # a sentence on each edit that no longer fits
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.document import memory
 from boxview.document.editor import Change, Editor
@@ -27,8 +27,7 @@ from boxview.model.progress import Progress
 _MOST_PINNED = 50  # files per edit; a bulk edit must not wait for the disk
 
 
-@dataclass(frozen=True)
-class SaveReport:
+class SaveReport(Struct, frozen=True):
     files: list[str] = field(default_factory=list)  # written, created or removed
     notes: list[str] = field(default_factory=list)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.document.document import Document
 from boxview.document.editor import Editor
@@ -24,8 +24,7 @@ _SAME_BOX_PIXELS = 0.05  # more than any format's rounding of decimals
 _UNMATCHED, _SILENT = -1, -2  # one of their images is none of ours; their labels say nothing of it
 
 
-@dataclass
-class Incoming:
+class Incoming(Struct):
     """What bringing labels in would do. The first five have one entry per incoming box."""
 
     images: Ints  # in the open dataset

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from boxview.document import memory
 from boxview.document.saving.storage import Storage
@@ -31,8 +32,7 @@ from boxview.model.splits import split_order
 _DEFAULT_SPLIT = "train"
 
 
-@dataclass
-class ExportPlan:
+class ExportPlan(Struct):
     """Everything that is known before a byte is written."""
 
     job: ExportJob

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from boxview.document.document import Document
 from boxview.document.loading import load
@@ -17,8 +16,7 @@ from boxview.model.problem import unread_records
 from boxview.model.progress import Progress
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     document: Document
     partial: bool  # it holds only the first images of a large dataset
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from functools import partial
 from itertools import accumulate, chain
 from operator import attrgetter
@@ -47,8 +46,7 @@ def field_column(items: Sequence[Any], name: str, dtype: type[np.generic] = np.i
     return np.fromiter(map(attrgetter(name), items), dtype, len(items))
 
 
-@dataclass
-class Columns:
+class Columns(Struct):
     id: Ints
     image_id: Ints
     category_id: Ints
@@ -77,7 +75,7 @@ class Columns:
 
     @classmethod
     def joined(cls, parts: Sequence[Columns]) -> Columns:
-        names = [each.name for each in fields(cls)][:-2]
+        names = cls.__struct_fields__[:-2]
         starts = accumulate((len(part.extras) for part in parts), initial=0)
         columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return cls(
@@ -116,8 +114,7 @@ def _kinds(items: list[Annotation]) -> Ints:
     return kinds
 
 
-@dataclass
-class Run:
+class Run(Struct):
     """Consecutive blocks, each with the number of its records."""
 
     blocks: list[tuple[Span, int]]

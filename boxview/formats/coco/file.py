@@ -6,7 +6,8 @@ import os
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from boxview.files import delta
 from boxview.files.delta import Reader, Splice
@@ -25,8 +26,7 @@ from boxview.model.progress import Progress
 _CACHED_BLOCKS = 4096
 
 
-@dataclass
-class CocoFile:
+class CocoFile(Struct):
     path: str
     split: str
     files: TrackedFiles
@@ -90,8 +90,7 @@ class CocoFile:
         return self.text.onto_file(splices)
 
 
-@dataclass
-class OpenFile:
+class OpenFile(Struct):
     file: CocoFile
     read: Reader
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.stamp import check_readable, reader
@@ -24,7 +25,6 @@ _USUAL_NAME = re.compile(r"instances(?:_(.+))?|_annotations\.coco|labels|annotat
 _FILE_NAME = re.compile(rb'"(?:file_?name|coco_url)"\s*:\s*"([^"]*)"')
 
 
-@dataclass
 class CocoLayout(Layout):
     splits: list[str] = field(default_factory=list)  # of each file in label_places
     folders: list[Folder] = field(default_factory=list)  # where images may be
@@ -47,8 +47,7 @@ def _unescaped(written: bytes) -> str:
         return ""
 
 
-@dataclass
-class _Candidate:
+class _Candidate(Struct):
     path: str
     split: str
     usual: bool

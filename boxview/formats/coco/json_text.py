@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from boxview.files import delta
 from boxview.files.delta import Splice
@@ -23,8 +25,7 @@ class Verbatim(str):
     """JSON text that is written as it is, such as a number with chosen digits."""
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(Struct, frozen=True):
     line_end: str = ""  # empty for records on one line
     indent: str = ""  # of the record's own braces
     step: str = ""

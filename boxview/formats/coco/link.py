@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import PureWindowsPath
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.files.paths import is_inside, safe_name, split_paths
 from boxview.files.tracked import TrackedFiles
@@ -38,8 +38,7 @@ from boxview.model.splits import split_role
 _MOST_LOCATED = 2000  # bad records whose line is worked out
 
 
-@dataclass
-class _Images:
+class _Images(Struct):
     """Every image, in the order met."""
 
     index: dict[str, int] = field(default_factory=dict)
@@ -83,8 +82,7 @@ class _Images:
         return self.index.setdefault(path, len(self.index))
 
 
-@dataclass
-class Linked:
+class Linked(Struct):
     """All that the files and the folders' listings say, before any image has been opened."""
 
     files: TrackedFiles

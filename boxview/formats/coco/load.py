@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.files.text import NotText
 from boxview.files.tracked import TrackedFiles
@@ -20,16 +19,14 @@ from boxview.model.problem import Problem
 from boxview.model.progress import Progress
 
 
-@dataclass
-class Part:
+class Part(Struct):
     file: CocoFile
     records: Records
     annotations: Annotations
     image: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of each annotation
 
 
-@dataclass
-class Loaded:
+class Loaded(Struct):
     parts: list[Part] = field(default_factory=list)
     failures: list[Problem] = field(default_factory=list)  # files that could not be read
     files: TrackedFiles = field(default_factory=TrackedFiles)

@@ -7,14 +7,13 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from boxview.files.paths import parts_of
 from boxview.formats.coco.columns import (
@@ -82,16 +81,14 @@ class Ids:
         return code >= _FIRST_TEXT_ID + len(self._texts)
 
 
-@dataclass
-class Category:
+class Category(Struct):
     index: int  # in the file's list
     code: int
     name: str
     fields: dict[str, Any]
 
 
-@dataclass
-class Annotations:
+class Annotations(Struct):
     record: Ints
     id: Ints
     image_id: Ints
@@ -102,8 +99,7 @@ class Annotations:
     attributes: Ints
 
 
-@dataclass
-class Records:
+class Records(Struct):
     """A consumer for scan."""
 
     ids: Ids

@@ -9,10 +9,10 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Protocol
 
 import msgspec
+from msgspec import Struct, field
 
 from boxview.files.delta import Reader
 from boxview.model import limits
@@ -35,8 +35,7 @@ class BadJson(ValueError):
         self.offset = offset
 
 
-@dataclass
-class ArrayPlace:
+class ArrayPlace(Struct):
     open: int  # just after the bracket
     close: int = 0  # at the bracket
     blocks: list[Span] = field(default_factory=list)
@@ -44,14 +43,12 @@ class ArrayPlace:
     count: int = 0
 
 
-@dataclass
-class Outline:
+class Outline(Struct):
     members: dict[str, Span] = field(default_factory=dict)  # each top-level value
     arrays: dict[str, ArrayPlace] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Joint:
+class Joint(Struct, frozen=True):
     """What lies around the boundary between two records."""
 
     text: bytes  # from the closing brace to the next record's first key

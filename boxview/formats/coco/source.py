@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.files.delta import Splice
 from boxview.files.tracked import TrackedFiles
@@ -26,8 +26,7 @@ from boxview.model.shape import Shape
 _MODELLED = ("id", "image_id", "category_id", "bbox", "area", "iscrowd", "score", "attributes")
 
 
-@dataclass
-class ImageLinks:
+class ImageLinks(Struct):
     """For each image: its file, its entry there (-1 for none) and its id's code."""
 
     file: Ints

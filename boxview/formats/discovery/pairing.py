@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from boxview.files.paths import shared_start, stem_of, stems_of
 from boxview.files.survey import Folder
@@ -18,8 +19,7 @@ _FEW_FILES = 20
 _SNIFFED_ORPHANS = 500  # more files than this without an image cannot all be strays
 
 
-@dataclass(frozen=True)
-class LabelKind:
+class LabelKind(Struct, frozen=True):
     """How a format recognises its label files."""
 
     extension: str
@@ -29,8 +29,7 @@ class LabelKind:
     named_image: Callable[[str], str | None] | None = None  # the image that a file says it is for
 
 
-@dataclass
-class Match:
+class Match(Struct):
     """One folder of labels and the images that it describes."""
 
     folder: str

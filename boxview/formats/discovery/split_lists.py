@@ -7,9 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, groupby
+
+from msgspec import Struct
 
 from boxview.files.paths import is_inside, parts_of, shared_start, split_paths, stem_of, stems_of
 from boxview.files.stamp import read_stamped
@@ -25,8 +26,7 @@ from boxview.model.splits import split_role, split_words
 _FLAG_COLUMN = re.compile(r"\s+(?:-1|0|1)$")  # VOC's per-class lists
 
 
-@dataclass(frozen=True)
-class SplitSource:
+class SplitSource(Struct, frozen=True):
     name: str
     path: str  # a folder of images, or a text file that lists them
     summary: bool = False  # it gathers other splits, so an overlap is expected

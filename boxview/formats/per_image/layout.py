@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import Self
 
 import numpy as np
+from msgspec import field
 
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.survey import Folder
@@ -27,8 +27,7 @@ from boxview.model.arrays import Mask
 from boxview.model.errors import counted, some_of
 
 
-@dataclass
-class PairedLayout(Layout):
+class PairedLayout(Layout, dict=True):
     """Images in their final order, each with its label file if it has one."""
 
     images: list[str] = field(default_factory=list)
@@ -44,8 +43,7 @@ class PairedLayout(Layout):
     def head(self, count: int) -> Self | None:
         if len(self.images) <= count:
             return None
-        head = copy.copy(self)
-        head.__dict__.pop("labelled", None)
+        head = copy.copy(self)  # takes the fields, and not what is cached
         head.images, head.labels = self.images[:count], self.labels[:count]
         head.splits, head.notices = self.splits[:count], list(self.notices)
         return head

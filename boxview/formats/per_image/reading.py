@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Generic, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.files.cache import Shelf
 from boxview.files.paths import stem_of
@@ -34,8 +34,7 @@ Decoder = Callable[[bytes, str | None], Text]
 _Task = tuple[list[str], list[str | None]]  # images and their label files
 
 
-@dataclass
-class Batch(Generic[Parsed]):
+class Batch(Struct, Generic[Parsed]):
     """What a helper process learns from some consecutive images."""
 
     headers: Headers

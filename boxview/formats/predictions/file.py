@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.files.stamp import read_stamped
 from boxview.files.text import NotText, decode_alone
@@ -53,8 +53,7 @@ class ClassKey(NamedTuple):
         return self.name or str(self.number)
 
 
-@dataclass
-class Variant:
+class Variant(Struct):
     """One way to understand the rows' numbers."""
 
     notation: Notation
@@ -63,8 +62,7 @@ class Variant:
     words: str = ""  # such as "score second"
 
 
-@dataclass
-class PredictionFile:
+class PredictionFile(Struct):
     path: str
     title: str  # the kind of file
     image_keys: list[ImageKey]

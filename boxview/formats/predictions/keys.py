@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
 from boxview.formats.base import Source
 from boxview.formats.coco.columns import NO_ID
@@ -19,8 +19,7 @@ from boxview.model.arrays import Floats, Ints
 from boxview.model.dataset import Dataset
 
 
-@dataclass(frozen=True)
-class IdSpace:
+class IdSpace(Struct, frozen=True):
     """The ids of one label file. Two files may use the same ones for different things."""
 
     file: str

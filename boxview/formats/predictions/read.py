@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.files.paths import stem_of
 from boxview.files.survey import Folder, Survey, kind_of
@@ -39,8 +39,7 @@ KINDS_READ = (
 _SNIFFED_BYTES = 1 << 16
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     """What the readers need to know about the dataset and the user's wishes."""
 
     source: Source

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.files.folder_writer import Files
 from boxview.files.paths import safe_name, stem_of
@@ -28,8 +28,7 @@ from boxview.model.progress import Progress
 _PIXEL_DECIMALS = 4
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     source: Source
     data: Dataset  # whose boxes are written
     images: Ints
@@ -68,8 +67,7 @@ class Job:
         return stems
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     title: str
     write: Callable[[Job], Files]
     notation: str  # the key of its usual notation

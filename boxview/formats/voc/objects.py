@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from boxview.formats.quoting import xml_text
 from boxview.formats.voc.tree import BadXml, Element, Node
@@ -19,8 +20,7 @@ SCORES = ("score", "confidence")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]++[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
-@dataclass(frozen=True)
-class VocObject:
+class VocObject(Struct, frozen=True):
     node: Node
     name: Node
     corners: list[Node]

@@ -6,11 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.formats.voc import tree
 from boxview.formats.voc.objects import CORNERS, attributes_from, number, object_nodes
@@ -22,8 +22,7 @@ _FILES_AT_ONCE = 125  # few enough for their bytes to stay in the processor's ca
 _PLAIN_NUMBERS = re.compile(rb"[0-9. \t\r\n\0-]*")
 
 
-@dataclass
-class Records:
+class Records(Struct):
     sizes: Ints  # (files, 2), as declared; 0 where absent
     file: Ints
     record: Ints  # the object's place among its file's

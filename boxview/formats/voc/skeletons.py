@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.formats.voc import tree
 from boxview.formats.voc.objects import VocObject, object_nodes, objects_of, stray_boxes
@@ -26,8 +26,7 @@ _START = re.compile(rb"<[^?]|<\?[^>]*>\s*<")
 _skeletons: dict[bytes, Plan | None] = {}
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """Which of a file's texts hold its values. Text 0 is always empty."""
 
     size: Ints
@@ -39,8 +38,7 @@ class Plan:
     kinds: list[int]
 
 
-@dataclass
-class Texts:
+class Texts(Struct):
     """The texts between the tags of several files, and each file's plan."""
 
     plans: list[Plan]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import count
 from xml.parsers import expat
+
+from msgspec import Struct, field
 
 from boxview.files.text import Text, decode
 from boxview.model import limits
@@ -25,8 +26,7 @@ class BadXml(ValueError):
         self.line = line
 
 
-@dataclass(slots=True)
-class Node:
+class Node(Struct):
     tag: str  # in lower case, without a prefix
     line: int
     start: int  # of the opening tag

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from boxview.files.delta import Splice
 from boxview.files.paths import descend, parts_of, shown
@@ -25,8 +26,7 @@ _LONGEST_LINE = 1000
 _LEVELS_ABOVE = 3
 
 
-@dataclass
-class Config:
+class Config(Struct):
     path: str
     names_file: str | None = None
     class_count: int | None = None

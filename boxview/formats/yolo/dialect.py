@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from boxview.formats.yolo.rows import Rows
 from boxview.model import geometry
@@ -15,8 +14,7 @@ from boxview.model.shape import Kind
 _SAMPLED_ROWS = 20_000
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     notation: Notation
     by_name: bool = False  # rows start with a name
     some_by_name: bool = False  # at least one does
@@ -31,8 +29,7 @@ class Dialect:
         return range(1, 5) if self.score_second and count == 5 else range(4)
 
 
-@dataclass
-class Meaning:
+class Meaning(Struct):
     edges: Floats
     kind: Ints
     score: Floats

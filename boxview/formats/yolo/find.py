@@ -6,7 +6,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.stamp import read_stamped
@@ -37,7 +38,6 @@ _OTHER_ROWS = re.compile(
 )
 
 
-@dataclass
 class YoloLayout(PairedLayout):
     config: Config | None = None
     name_files: list[str] = field(default_factory=list)  # the first is read; all are kept in step

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from boxview.files.text import decode_alone
 from boxview.formats.base import Capabilities, Format, Layout, Reading, Source

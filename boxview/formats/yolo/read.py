@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from boxview.files.text import decode
 from boxview.files.tracked import TrackedFiles

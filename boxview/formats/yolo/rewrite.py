@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.formats.quoting import normalized_decimals, number_like, number_text
 from boxview.formats.yolo.dialect import Dialect
@@ -18,8 +18,7 @@ from boxview.model.shape import Kind, Shape, follow, follow_oriented
 _SAME_PIXELS = 1e-6
 
 
-@dataclass(frozen=True)
-class RowWriter:
+class RowWriter(Struct, frozen=True):
     """Writes the rows of one image."""
 
     dialect: Dialect

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from boxview.formats.yolo.tokens import BadRow, parse_row
 from boxview.model import limits
@@ -16,8 +16,7 @@ _PLAIN_BYTES = b"0123456789.eE+- \t\r\n"
 _BLOCK_BYTES = 1 << 20
 
 
-@dataclass
-class Rows:
+class Rows(Struct):
     files: int
     file: Ints
     line: Ints  # from 0

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from boxview.model import limits
 
@@ -18,8 +19,7 @@ class BadRow(ValueError):
     """The message is a sentence about the row."""
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     text: str  # without its line end
     label: int | str  # a class number or a name
     numbers: list[float]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
@@ -15,8 +14,7 @@ from boxview.ui.pictures import Picture, pixels_of
 _CRISP_FROM = 3  # screen pixels per image pixel
 
 
-@dataclass(frozen=True)
-class Tone:
+class Tone(Struct, frozen=True):
     """Both run from -100 to 100, and change only what is shown."""
 
     brightness: int = 0

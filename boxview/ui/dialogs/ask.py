@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QDialog,
@@ -33,15 +33,13 @@ _FILE_DIALOG_ICONS = {
 }
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     text: str
     run: Callable[[], object]
     look: str = ""  # "primary" also answers to Enter; "danger" loses something
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(Struct, frozen=True):
     title: str
     detail: str
     run: Callable[[], object]

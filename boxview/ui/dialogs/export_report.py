@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import html
-from dataclasses import dataclass
 
+from msgspec import Struct
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
 
 from boxview.document.transfer.export import ExportPlan
@@ -20,8 +20,7 @@ from boxview.ui.wording import without_flags
 _LONGEST_PREVIEW = 20_000
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(Struct, frozen=True):
     """A plan and what is slow to derive from it. Make it off the window's thread."""
 
     plan: ExportPlan

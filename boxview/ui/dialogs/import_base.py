@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit, QTextEdit, QWidget
 
@@ -33,8 +33,7 @@ _RETRY_MS = 200
 _MOST_CHOICES_SHOWN = 4
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """What one set of choices gives. Make it off the window's thread."""
 
     trial: Trial

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
@@ -34,16 +34,14 @@ _MOST_BOXES = 300
 _MOST_TAGS = 12
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Struct, frozen=True):
     edges: Floats
     name: str
     number: int  # the class's, which decides the colour
     faint: bool = False
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     name: str
     size: tuple[int, int]
     picture: QImage | None

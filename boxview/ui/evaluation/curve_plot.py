@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyqtgraph as pg
+from msgspec import Struct
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent
 
@@ -19,8 +19,7 @@ _MOST_POINTS = 400
 _TICKS = [[(value, f"{value:g}") for value in (0, 0.25, 0.5, 0.75, 1)]]
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     x: Floats
     y: Floats
     colour: QColor

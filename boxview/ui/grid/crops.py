@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 from PySide6.QtCore import QRect
 from PySide6.QtGui import QColor, QPainter
 
@@ -33,8 +33,7 @@ from boxview.ui.state import NO_ROWS, State
 _FEW_ROWS = 50_000  # up to here, measuring a copy of them beats measuring all
 
 
-@dataclass(frozen=True)
-class OtherBoxes:
+class OtherBoxes(Struct, frozen=True):
     """Boxes that are no labels, such as predictions, on the same images and classes."""
 
     boxes: BoxTable

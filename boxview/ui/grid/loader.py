@@ -6,10 +6,10 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
@@ -29,8 +29,7 @@ _WORKERS = min(max((os.cpu_count() or 2) - 1, 1), 4)  # one core is the window's
 _OVERHEAD_BYTES = 1000
 
 
-@dataclass(frozen=True)
-class Thumb:
+class Thumb(Struct, frozen=True):
     side: int  # what was asked for
     pixels: bytes = b""
     size: tuple[int, int] = (0, 0)

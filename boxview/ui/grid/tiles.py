@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -23,8 +23,7 @@ FILE_ORDER = "file order"
 _BADGE_HEIGHT = 16
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     count: int
     title: str = ""  # a lone group may have none
     colour: QColor | None = None

@@ -7,9 +7,9 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
@@ -29,8 +29,7 @@ from boxview.ui.tasks import Task, Tasks
 from boxview.ui.widgets.notices import NoticeBar
 
 
-@dataclass
-class _Load:
+class _Load(Struct):
     task: Task
     unblock: Callable[[], None]
     previous: tuple[Document | None, int | None]  # to go back to after a preview

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from boxview.document.document import Document
 from boxview.formats.options import Options
@@ -14,8 +16,7 @@ from boxview.ui.settings import Settings
 _MOST = 12
 
 
-@dataclass(frozen=True)
-class RecentDataset:
+class RecentDataset(Struct, frozen=True):
     path: str
     summary: str
     image: str  # the path of the last image shown
@@ -50,7 +51,7 @@ def remember(settings: Settings, document: Document, image: int | None) -> None:
         request.options.given(),
     )
     others = [each for each in recent_datasets(settings) if each.path != request.path]
-    settings.set("recent", [vars(each) for each in (latest, *others)][:_MOST])
+    settings.set("recent", [asdict(each) for each in (latest, *others)][:_MOST])
     settings.write()
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from PySide6.QtCore import QPoint, QTimer
 from PySide6.QtWidgets import QTextEdit, QWidget
 
@@ -189,7 +190,9 @@ class MappingDialog(Dialog):
         lines = [(f"{placement.description}.", "")]
         lines += [(note, colours.warning) for note in found.notes()]
         for problem in placement.problems[:_MOST_PROBLEMS]:
-            text = str(replace(problem, file=shown(problem.file or "", placement.file.path)))
+            text = str(
+                dataclasses.replace(problem, file=shown(problem.file or "", placement.file.path))
+            )
             lines.append((text, getattr(colours, problem.severity)))
         if (more := len(placement.problems) - _MOST_PROBLEMS) > 0:
             lines.append((f"… and {more:,} more, which Problems lists once these are loaded.", ""))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
+from msgspec import Struct
 
 from boxview.analysis.checks import ProblemGroup, Problems
 from boxview.analysis.query import Matches
@@ -15,8 +15,7 @@ from boxview.model.arrays import Ints
 _MOST_UNFOLDED = 3  # longer groups start folded, so that every kind is in sight
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     group: ProblemGroup
     positions: Ints  # in the group; never empty
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 from PySide6.QtGui import QGuiApplication
 
 from boxview.analysis.checks import ProblemGroup, RepeatedPicture
@@ -24,8 +24,7 @@ from boxview.ui.window import MainWindow
 _MENDED_ELSEWHERE = ("bad-row", "bad-file", "size-mismatch", "unreadable-image")
 
 
-@dataclass(frozen=True)
-class Remedy:
+class Remedy(Struct, frozen=True):
     """Its functions take a group and positions in it."""
 
     title: str | Callable[[ProblemGroup, int], str]

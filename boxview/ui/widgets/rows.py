@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
 
+from msgspec import Struct
 from PySide6.QtCore import (
     QAbstractListModel,
     QModelIndex,
@@ -50,20 +50,17 @@ _LINK_GAP = 16
 _LEFT = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     icon: str  # a Phosphor name; "" keeps the place free
     colour: str = "muted"  # of the theme
     tip: str = ""
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     """From left to right: mark, key, swatch, text, note, tag, count, bar, links, switch."""
 
     text: str
     note: str = ""
-    _: KW_ONLY
     count: str = ""
     tag: str = ""  # a short word, in a column of its own
     mark: Mark | None = None
