@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.analysis.matching import flagged, leading, overlapping, rows_in
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.progress import Progress
@@ -63,14 +63,14 @@ def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
     """Classes are scored apart anyway, so a few at a time saves memory and allows cancelling."""
     labels, predicted = trial.data.boxes, trial.predicted
     rows, own = rows_in(labels, trial.images), rows_in(predicted, trial.images)
-    class_ids = np.unique(labels.label[rows])
+    class_ids = different(labels.label[rows])
     if not len(class_ids):
         return Scores(dict.fromkeys(name for name in FIGURES if name != "mAP"), {}, {})
     labelled, seen = labels.label[rows], predicted.label[own]
     steps = np.bincount(seen, minlength=class_ids[-1] + 1)[class_ids].cumsum() // _PER_STEP
     thresholds = np.linspace(0.5, 0.95, 10) if iou is None else np.array([iou])
     parts = []
-    for step in np.unique(steps).tolist():
+    for step in different(steps).tolist():
         progress.report("Scoring", step, int(steps[-1]) + 1)
         some = class_ids[steps == step]
         chosen = rows[np.isin(labelled, some)], own[np.isin(seen, some)]

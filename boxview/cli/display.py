@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import builtins
 import ctypes
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import NoReturn
 
 from boxview.cli.terminal import warn
@@ -64,6 +66,13 @@ def explaining_missing_libraries() -> Iterator[None]:
         # The X11 libraries are named too, or mending this would only lead to the next failure.
         advice = _missing({**_ALWAYS_NEEDED, **_NEEDED_FOR_X11})
         raise BoxviewError(advice or f"Cannot load Qt: {error}. Install boxview again.") from error
+
+
+def import_qt() -> None:
+    """Leave out PySide's import hook, which reads the source of each later module for nothing."""
+    plain = builtins.__import__
+    import_module("PySide6.QtWidgets")
+    builtins.__import__ = plain
 
 
 def give_up(complaints: list[str]) -> NoReturn:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from boxview.cli import interrupts
 
-YOUNG_OBJECTS = 20_000  # start-up and loading make many objects, and next to no garbage
+YOUNG_OBJECTS = 20_000  # loading makes many objects, and next to no garbage
 
 
 def run() -> NoReturn:
@@ -21,6 +21,7 @@ def run() -> NoReturn:
         if sys.argv[1:] == [workers.WORKER_FLAG]:
             workers.serve()
             sys.exit()
+    gc.disable()  # until the command's modules are imported
     from boxview.cli.main import main
 
     status = interrupts.run_stoppably(main)

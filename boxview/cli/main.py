@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -57,6 +58,9 @@ class _Commands(click.Group):
             return None
         with interrupts.stopping_at_once():
             module = import_module(f"boxview.cli.{cmd_name}")
+        if not gc.isenabled() and cmd_name != _DEFAULT:  # the window collects by itself
+            gc.freeze()
+            gc.enable()
         command: click.Command = getattr(module, cmd_name)
         return command
 

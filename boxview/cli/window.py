@@ -52,6 +52,7 @@ def window(
     if screenshot is None:
         display.require_display()
     with display.explaining_missing_libraries():
+        display.import_qt()
         from boxview.ui import app
         from boxview.ui.features.predictions import PredictionsFeature
 

@@ -17,7 +17,6 @@ from boxview.document import memory
 from boxview.document.editor import Change, Editor
 from boxview.document.items import Annotation, Image, Images, annotation_at
 from boxview.document.saving.storage import Storage
-from boxview.document.transfer.export import plan_export
 from boxview.formats.base import Capabilities, Source
 from boxview.formats.options import Options, path_text
 from boxview.formats.output import ExportOptions
@@ -174,6 +173,8 @@ class Document:
         force: bool = False,
     ) -> list[str]:
         """Write a fresh dataset, unsaved edits included. Return what it could not carry."""
+        from boxview.document.transfer.export import plan_export
+
         try:
             splits = [splits] if isinstance(splits, str) else splits
             chosen = None if splits is None else tuple(map(str, splits))

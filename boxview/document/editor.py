@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from boxview.document.history import BoxEdit, History, Step
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.attributes import Attributes
 from boxview.model.boxes import BoxState, BoxTable
 from boxview.model.classes import ClassTable
@@ -48,7 +48,7 @@ class Editor:
         return lambda: self._listeners.remove(listener)
 
     def announce(self, cause: Cause, rows: Ints, classes: bool = False) -> Change:
-        change = Change(cause, rows, np.unique(self.data.boxes.image[rows]), classes)
+        change = Change(cause, rows, different(self.data.boxes.image[rows]), classes)
         for listener in list(self._listeners):
             listener(change)
         return change
@@ -227,7 +227,7 @@ class Editor:
         old, now = to.boxes.state(rows), self.data.boxes.state(rows)
         labels = np.where(old.alive, old.label, now.label)
         with self.step(f"revert {_boxes(rows)}"):
-            for class_id in np.unique(old.label[old.alive]).tolist():
+            for class_id in different(old.label[old.alive]).tolist():
                 entries = self.data.classes.entries
                 if class_id >= len(entries) or not entries[class_id].alive:
                     revived = self.class_named(to.classes[class_id].name)

@@ -15,7 +15,7 @@ from boxview.analysis.checks.images import has_other_size
 from boxview.document.document import Document
 from boxview.document.inspection import subject_of
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask, different
 from boxview.model.errors import counted
 from boxview.model.images import ImageFlag
 from boxview.model.problem import Problem
@@ -189,7 +189,7 @@ def _certainly_empty(document: Document, batch: Batch) -> Ints:
 
 
 def _exact_repeats(document: Document, batch: Batch) -> Ints:
-    boxes, rows = document.data.boxes, np.union1d(*batch.twins)
+    boxes, rows = document.data.boxes, different(*batch.twins)
     score = np.nan_to_num(boxes.score[rows], nan=np.inf)
     columns = boxes.image[rows], boxes.label[rows], boxes.attributes[rows], score, boxes.edges[rows]
     unread = document.source.unread_fields(rows.tolist())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 from msgspec import Struct, field
 
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.boxes import BoxState
 from boxview.model.classes import ClassTable
 
@@ -30,7 +30,7 @@ class Step(Struct):
     def rows(self) -> Ints:
         if len(self.edits) == 1:
             return self.edits[0].rows
-        return np.unique(np.concatenate([np.empty(0, np.int64), *(e.rows for e in self.edits)]))
+        return different(np.empty(0, np.int64), *(e.rows for e in self.edits))
 
     def changes_classes(self) -> bool:
         return self.classes_before != self.classes_after

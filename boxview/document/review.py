@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from boxview.files.paths import is_inside
 from boxview.files.state import dataset_folder
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.errors import BoxviewError, WrittenByNewerVersion, cause
 from boxview.model.images import ImageTable
 
@@ -84,7 +84,7 @@ class Review:
         self._read_up_to += len(whole_lines)
         if changed:
             for listener in list(self._listeners):
-                listener(np.unique(changed))
+                listener(different(np.array(changed, dtype=np.int64)))
 
     def _append(self, images: ArrayLike, **marks: object) -> None:
         keys = [self._key(self._paths[image]) for image in np.atleast_1d(images).tolist()]

@@ -17,7 +17,7 @@ from boxview.files.tracked import TrackedFiles
 from boxview.formats.discovery.place import Place
 from boxview.formats.options import Options
 from boxview.formats.output import ExportJob, ExportOptions, Output
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
@@ -108,7 +108,7 @@ class Edits(Struct, frozen=True):
         boxes = self.current.boxes
         if self.only or not len(class_ids):
             return self.images
-        return np.union1d(self.images, boxes.image[boxes.alive & np.isin(boxes.label, class_ids)])
+        return different(self.images, boxes.image[boxes.alive & np.isin(boxes.label, class_ids)])
 
     def classes_changed(self, aspect: Literal["name", "number"]) -> list[int]:
         """Return the ids of the classes whose name or number differs from what is on disk."""

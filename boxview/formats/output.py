@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from boxview.files.folder_writer import Files
 from boxview.files.paths import safe_name, stem_of
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.dataset import Dataset
 from boxview.model.progress import Progress
 from boxview.model.shape import Shape
@@ -121,7 +121,7 @@ class ExportJob(Struct, dict=True):
     def _loss(self, positions: Ints, what: str, action: str) -> list[Loss]:
         if not len(positions):
             return []
-        first = np.unique(positions)[:3].tolist()
+        first = different(positions)[:3].tolist()
         examples = tuple(self.data.images.name(int(self.images[p])) for p in first)
         return [Loss(len(positions), what, action, examples)]
 

@@ -1,6 +1,6 @@
 """Names for the array types that the columns use, and what numpy is slow at."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Number = TypeVar("Number", bound=np.integer[Any])
 
 NONE = -1  # in a column of images, rows or class ids
+
+
+def different(*arrays: NDArray[Number]) -> NDArray[Number]:
+    """Return the values that occur, in order: np.unique is slower, and imports much at first."""
+    values = np.concatenate(arrays, axis=None)
+    values.sort()
+    first = np.ones(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return values[first]
 
 
 def distinct(values: Ints) -> tuple[Ints, Ints]:

@@ -23,6 +23,7 @@ Start = Callable[[MainWindow], object]
 
 _WAKE_MS = 250  # Python handles Ctrl+C only while it runs
 _COLLECT_MS = 1000
+_SMALL_DATASET_SECONDS = 0.15  # one that opens so soon needs no start screen first
 # One repaint enters Python a hundred times, and each time waits this long for a busy task.
 _TURN_SECONDS = 0.0003
 
@@ -81,7 +82,10 @@ def run_window(start: Start) -> None:
     window = MainWindow(FEATURES, Settings())
     sys.excepthook = fault_reporter(window)
     with _noting_interrupts(window, lambda: QTimer.singleShot(0, window.close)):
+        gc.freeze()  # all this stays, so no collection need look at it
         start(window)
+        window.tasks.wait(_SMALL_DATASET_SECONDS)
+        window.pictures.wait(_SMALL_DATASET_SECONDS)
         window.show_as_before()
         QApplication.exec()
     sys.excepthook = sys.__excepthook__

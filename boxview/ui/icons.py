@@ -5,11 +5,11 @@ Importing qtawesome itself would load a dozen fonts and delay the first picture 
 
 from __future__ import annotations
 
-import json
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import msgspec
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QIconEngine, QPainter, QPixmap
 
@@ -59,7 +59,7 @@ def _phosphor() -> tuple[str, dict[str, str]]:
     assert spec is not None and spec.origin is not None
     fonts = Path(spec.origin).parent / "fonts"
     font_id = QFontDatabase.addApplicationFont(str(next(fonts.glob("phosphor*.ttf"))))
-    glyphs = json.loads(next(fonts.glob("phosphor-charmap*.json")).read_bytes())
+    glyphs = msgspec.json.decode(next(fonts.glob("phosphor-charmap*.json")).read_bytes())
     return QFontDatabase.applicationFontFamilies(font_id)[0], glyphs
 
 

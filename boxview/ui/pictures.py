@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 import numpy as np
@@ -67,6 +67,10 @@ class Pictures(QObject):
         if self._state.image is not None:
             self._fetch(self._key(self._state.image, True))
 
+    def wait(self, seconds: float) -> None:
+        """Give the pictures under way this long. They still arrive through the event loop."""
+        wait(self._pending.values(), seconds)
+
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
@@ -84,8 +88,16 @@ class Pictures(QObject):
                 del self._pending[key]
         for key in [key for key, each in self._cache.items() if key[2] or each.failure]:
             del self._cache[key]
-        for image in (state.image, *map(state.neighbour, (1, -1, 2))):
-            if image is not None and not state.data.images.has(image, ImageFlag.MISSING):
+        self._fetch_previews(state.image)
+        if self.current() is not None:  # until then, others would only slow it down
+            self._fetch_neighbours()
+
+    def _fetch_neighbours(self) -> None:
+        self._fetch_previews(*map(self._state.neighbour, (1, -1, 2)))
+
+    def _fetch_previews(self, *images: int | None) -> None:
+        for image in images:
+            if image is not None and not self._state.data.images.has(image, ImageFlag.MISSING):
                 self._fetch(self._key(image))
 
     def _fetch(self, key: _Key) -> None:
@@ -106,6 +118,7 @@ class Pictures(QObject):
             self._trim()
         if is_current:
             self.changed.emit()
+            self._fetch_neighbours()
 
     def _trim(self) -> None:
         shown = None if self._state.image is None else self._key(self._state.image)[0]

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 
 from boxview.files.crash_log import log_exception
 from boxview.model.errors import BoxviewError, Cancelled
@@ -54,6 +54,7 @@ class Tasks(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.running: dict[Task, threading.Thread] = {}
+        self.ready_to_paint: Callable[[], bool] = lambda: True
         self._closed = False
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
@@ -96,10 +97,25 @@ class Tasks(QObject):
         """Pause a task until the window has caught up, which beside it would take twice as long."""
         painted = threading.Event()
         # No bound method as the slot: PySide would disconnect it on this thread, and crash.
-        self.post(lambda: QTimer.singleShot(_PAINT_MS, self, lambda: painted.set()))
         deadline = time.monotonic() + _PAINT_SECONDS
+
+        def look(was_ready: bool) -> None:
+            if was_ready or time.monotonic() > deadline:
+                painted.set()
+            else:
+                ready = self.ready_to_paint()
+                QTimer.singleShot(_PAINT_MS, self, lambda: look(ready))
+
+        self.post(lambda: look(False))
         while not (self._closed or painted.wait(0.02) or time.monotonic() > deadline):
             pass
+
+    def wait(self, seconds: float) -> None:
+        """Give the running tasks this long, and take the results of those that end."""
+        deadline = time.monotonic() + seconds
+        for thread in self.running.values():
+            thread.join(max(deadline - time.monotonic(), 0))
+        QCoreApplication.sendPostedEvents(self)
 
     def close(self) -> None:
         """Cancel everything and wait for it to end."""

@@ -74,6 +74,7 @@ class MainWindow(QMainWindow):
         state.edited.connect(self._show_modified)
         state.refused.connect(lambda text: self.notices.post("refused", text, "warning"))
         state.image_changed.connect(lambda: self.notices.dismiss("refused"))
+        self.tasks.ready_to_paint = self._has_all_to_paint
         self.tasks.failed.connect(lambda text: self.notices.post("failed", text, "error"))
 
         self._features = [install(self) for install in features]
@@ -138,6 +139,11 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
             if not any(handle(paths[0]) for handle in self.drop_handlers):
                 self.opener.open(paths[0])
+
+    def _has_all_to_paint(self) -> bool:
+        appearing = self.isVisible() and not self.windowHandle().isExposed()
+        awaited = self.state.image is not None and self.pictures.current() is None
+        return self.isMinimized() or not (appearing or awaited)
 
     def _show_document(self) -> None:
         document = self.state.document

@@ -26,11 +26,15 @@ app.exec()
 """
 _FIRST_PICTURE = """
 import os, sys
-from boxview.cli.main import main
-from boxview.ui.canvas import canvas
-paint = canvas.paint_picture
-canvas.paint_picture = lambda *arguments: (paint(*arguments), os._exit(0))
-main(sys.argv[1:])
+from boxview.cli import launch
+class Hook:  # waits for the canvas, so that all is imported in its usual order
+    def find_spec(self, name, *_):
+        if name == "boxview.ui.canvas.canvas":
+            from boxview.ui.canvas import backdrop
+            paint = backdrop.paint_picture
+            backdrop.paint_picture = lambda *arguments: (paint(*arguments), os._exit(0))
+sys.meta_path.insert(0, Hook())
+launch.run()
 """
 
 
@@ -58,7 +62,7 @@ def launch(bench):
     ours, bare = in_turns(
         partial(run, "-c", _FIRST_PICTURE, "--demo", TMPDIR=bench.scratch),
         partial(run, "-c", _BARE_WINDOW),
-        rounds=9,
+        rounds=21,
     )
     table("Work", "boxview", "Bare PySide6 window", "Ratio", "Target")
     ratio_row("Launch to first picture", ours.seconds, bare.seconds, 3)

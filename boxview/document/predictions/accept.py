@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from msgspec import Struct
 
 from boxview.analysis.matching import Verdict, by_confidence, overlapping, rows_in
 from boxview.document.predictions.classes import with_class
-from boxview.document.predictions.predictions import Predictions
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Floats, Ints, Mask
+from boxview.model.arrays import NONE, Floats, Ints, Mask, different
+
+if TYPE_CHECKING:
+    from boxview.document.predictions.predictions import Predictions
 
 Way = Literal["add", "box", "class"]
 
@@ -109,7 +111,7 @@ def _class_ids(predictions: Predictions, own: Ints) -> Ints:
     labels, ids = predictions.boxes.label[own], np.arange(len(theirs.entries))
     if not data.classes.order:
         data.classes = theirs
-    for class_id in [each for each in np.unique(labels).tolist() if predictions.is_new(each)]:
+    for class_id in [each for each in different(labels).tolist() if predictions.is_new(each)]:
         data.classes = with_class(data.classes, theirs[class_id])
         ids[class_id] = len(data.classes.entries) - 1
     return ids[labels]

@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from boxview.document.predictions.evidence import choose
 from boxview.document.predictions.options import NUMBERINGS, PredictionOptions
 from boxview.formats.predictions.file import ClassKey, PredictionFile
-from boxview.formats.predictions.keys import IdSpace
 from boxview.model import limits
 from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.errors import BoxviewError, some_of
+
+if TYPE_CHECKING:
+    from boxview.formats.predictions.keys import IdSpace
 
 # A class id, a class that the dataset lacks, or None for one that is left out.
 Target = int | ClassEntry | None

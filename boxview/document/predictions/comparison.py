@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -9,16 +10,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from boxview.analysis.checks import Problems
-from boxview.analysis.curves import Confusion, confusion
+from boxview.analysis.curves import Confusion, confusion, curves
 from boxview.analysis.matching import Verdict
 from boxview.analysis.query import Filter, Mark, Marks, Matches, Selection, parse, quoted
 from boxview.analysis.query.syntax import Term
 from boxview.analysis.suspects import KINDS
+from boxview.document.document import Document
 from boxview.document.editor import Change
-from boxview.document.predictions.predictions import Predictions
+from boxview.document.predictions.options import PredictionOptions
+from boxview.document.predictions.placing import Placement
+from boxview.document.predictions.predictions import Predictions, load_predictions
 from boxview.document.predictions.suspicions import SUSPECTED, Suspicions
 from boxview.model.arrays import NONE, Ints
 from boxview.model.classes import ClassTable
+from boxview.model.progress import Progress
 
 _SOURCE = "predictions"
 _HELP = {
@@ -37,6 +42,7 @@ _ABOUT_PREDICTIONS = {
     *_HELP,
     *_SUSPECT_TERMS,
 }
+_USUAL_THRESHOLD = 0.25  # where there are no labels to find the best one by
 
 
 def word_for_nothing(classes: ClassTable) -> str:
@@ -180,3 +186,23 @@ class Comparison:
             term: Mark("suspected label errors", partial(select, kind))
             for term, kind in terms.items()
         }
+
+
+def compare(
+    document: Document,
+    path: str,
+    options: PredictionOptions,
+    read: Placement | None,
+    threshold: float | None,
+    progress: Progress,
+) -> Comparison:
+    """Read predictions, unless that is done, and judge them. Make no edit meanwhile."""
+    if read is None:
+        predictions = load_predictions(document, path, options, progress)
+    else:
+        predictions = Predictions(document, read)
+    best = curves(predictions.matching, predictions.judged)[0].best()
+    if threshold is None:
+        threshold = math.floor(100 * best.threshold + 1e-9) / 100 if best else _USUAL_THRESHOLD
+    predictions.threshold = threshold
+    return Comparison(predictions, Suspicions(predictions, progress))

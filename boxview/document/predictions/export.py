@@ -12,7 +12,7 @@ from boxview.document.predictions.predictions import Predictions
 from boxview.files.folder_writer import Files, collisions, write_folder
 from boxview.files.paths import absolute
 from boxview.formats.predictions.write import Job, Target
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Mask, different
 from boxview.model.attributes import FLAGS
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted
@@ -102,7 +102,7 @@ def plan_prediction_export(
 def _lost_from_labels(data: Dataset, kept: Mask) -> list[str]:
     """A prediction is a class, a score and a box, and nothing else."""
     boxes = data.boxes
-    used = np.unique(boxes.attributes[kept]).tolist()
+    used = different(boxes.attributes[kept]).tolist()
     flagged = [index for index in used if any(map(data.attributes[index].get, FLAGS))]
     losses = {
         "a polygon, mask, keypoints or parts": boxes.kind != Kind.BOX,

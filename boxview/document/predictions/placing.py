@@ -21,7 +21,7 @@ from boxview.formats.predictions.file import UNMATCHED_PREDICTION, PredictionFil
 from boxview.formats.predictions.keys import id_spaces
 from boxview.formats.predictions.read import Context, from_dataset, read_predictions
 from boxview.model import geometry, limits
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
@@ -131,7 +131,7 @@ class _Placer:
 
         def hits(match: ImageMatch, variant: Variant) -> int:
             image, edges = self.on_images(match, variant, rows)
-            return len(np.unique(on_labels(self.data.boxes, image, edges).first))
+            return len(different(on_labels(self.data.boxes, image, edges).first))
 
         found = [max(hits(match, variant) for variant in variants) for match in matches]
         placed = [0 if match.guess else int((match.images >= 0).sum()) for match in matches]
@@ -301,7 +301,7 @@ class _Placer:
         named[match.images[match.images >= 0]] = True
         covered = np.isin(table.split, table.split[named]) | every | (not named.any())
         if not covered.all():
-            splits = [table.split_names[s] or "no split" for s in np.unique(table.split[named])]
+            splits = [table.split_names[s] or "no split" for s in different(table.split[named])]
             self.notes.append(f"Only the images of {', '.join(splits)} have predictions and count.")
         if self.file.lists_every_image and len(absent := np.flatnonzero(covered & ~named)):
             names = some_of([table.name(image) for image in absent.tolist()], 10)

@@ -16,7 +16,7 @@ from boxview.document.predictions.classes import Target, with_class
 from boxview.document.predictions.options import PredictionOptions
 from boxview.document.predictions.placing import Placement, read_and_place
 from boxview.formats.predictions.keys import stated_areas, tie_order
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import Ints, Mask, different
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassEntry
 from boxview.model.dataset import Dataset
@@ -133,7 +133,7 @@ class Predictions:
     def _note_merges(self, change: Change) -> None:
         labels, before = self.document.data, self._classes
         gone = [i for i in before.order if i not in labels.classes.order]
-        heirs = np.unique(labels.boxes.label[change.rows[labels.boxes.alive[change.rows]]])
+        heirs = different(labels.boxes.label[change.rows[labels.boxes.alive[change.rows]]])
         for class_id in gone:
             self._merged.pop(class_id, None)
             if len(gone) == len(heirs) == 1 and change.cause != "undo":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from boxview.analysis.suspects import (
     learn_reliability,
 )
 from boxview.document.predictions.accept import Proposal, Way
-from boxview.document.predictions.predictions import Predictions
 from boxview.files.state import dataset_folder, read_record, write_record
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Mask
@@ -27,6 +27,9 @@ from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
+
+if TYPE_CHECKING:
+    from boxview.document.predictions.predictions import Predictions
 
 SUSPECTED = "suspected-label"  # the group that ranks all three kinds together
 DISMISSED_VERSION = 1

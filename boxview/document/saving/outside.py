@@ -18,6 +18,7 @@ from boxview.document.review import Review
 from boxview.document.saving.pending import image_keys, pending_edits
 from boxview.document.saving.replay import Outcome, Replay
 from boxview.files.paths import is_inside
+from boxview.model.arrays import different
 from boxview.model.errors import BoxviewError
 from boxview.model.images import ImageFlag
 from boxview.model.progress import Progress
@@ -105,7 +106,7 @@ def reload_files(document: Document, changes: OutsideChanges, files: Collection[
         boxes, problems = reread
         old, count = data.boxes.rows_of(image, dead_too=True), len(data.boxes)
         document.editor.history.forget(old)
-        document.editor.history.require_classes(np.unique(boxes.label).tolist())
+        document.editor.history.require_classes(different(boxes.label).tolist())
         tables = {id(each.boxes): each.boxes for each in (source.dataset, storage.saved, data)}
         for table in tables.values():
             table.pad_like(data.boxes, count)
@@ -139,7 +140,7 @@ def reopen(
     )
     rows = storage.unsaved_rows()
     rows = rows[~np.isin(boxes.image[rows], theirs)]
-    rows = np.union1d(rows, np.flatnonzero(boxes.alive & np.isin(boxes.image, mine)))
+    rows = different(rows, np.flatnonzero(boxes.alive & np.isin(boxes.image, mine)))
     pending = pending_edits(document, rows)
     if not set(keep_theirs).isdisjoint(source.class_files()):
         # New classes stay known by name, for the boxes in other files that need them.

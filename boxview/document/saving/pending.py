@@ -17,7 +17,7 @@ from boxview.model.boxes import BoxState, BoxTable
 from boxview.model.classes import ClassTable
 
 _FEW_BOXES = 200  # up to here, looking each one up beats a pass over all boxes
-_MIXERS = np.random.RandomState(0).randint(1 << 62, size=6, dtype=np.int64) | 1
+_MIXERS = np.array([pow(0x9E3779B97F4A7C15, n, 1 << 62) for n in range(1, 7)], dtype=np.int64)
 
 
 class Pending(Struct):

@@ -28,7 +28,7 @@ from boxview.document.editor import Change
 from boxview.document.saving.pending import Pending, count_alike, image_keys
 from boxview.files import durable
 from boxview.files.state import dataset_folder
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.boxes import BoxState
 from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.errors import cause
@@ -115,7 +115,7 @@ class Journal:
         if not self._size:
             rows = self.document.storage.unsaved_rows()
         elif self._owed is not None:
-            rows = np.union1d(rows, self._owed)
+            rows = different(rows, self._owed)
         frames: list[msgspec.Struct] = [] if self._size else [_Head.of(self.document)]
         frames.append(self._frame(rows, classes or not self._size or not self.up_to_date))
         data = memoryview(b"".join(map(_framed, frames)))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from boxview.document.document import Document
 from boxview.document.saving.pending import Pending, count_alike, image_keys
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints
+from boxview.model.arrays import Floats, Ints, different
 from boxview.model.progress import Progress
 
 _ROUNDING_PIXELS = 0.51  # a saved box may have been rounded to whole pixels
@@ -83,7 +83,7 @@ class Replay:
             self._rename_and_add_classes()
             labels = np.zeros(self._class_count(), dtype=np.int32)
             kept = np.array([*self._updates.values(), *(p for _, p in self._additions)], np.int64)
-            for label in np.unique(after.label[kept]).tolist():
+            for label in different(after.label[kept]).tolist():
                 labels[label] = self._class_id(label)
             self._editor.remove(self._removals)
             self._update(labels)

@@ -19,7 +19,7 @@ from boxview.files.tracked import PlannedWrite
 from boxview.formats.base import Edits, Patch, Source
 from boxview.formats.discovery import roles
 from boxview.formats.registry import format_named
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, ConflictError, counted
 from boxview.model.progress import Progress
@@ -78,7 +78,7 @@ class Storage:
         return np.flatnonzero(self._unsaved)
 
     def unsaved_images(self) -> Ints:
-        return np.unique(self._editor.data.boxes.image[self.unsaved_rows()])
+        return different(self._editor.data.boxes.image[self.unsaved_rows()])
 
     def unsaved_classes(self) -> list[int]:
         """Return the ids of the classes that were added, changed or removed."""

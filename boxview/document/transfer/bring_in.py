@@ -10,7 +10,7 @@ from msgspec import Struct
 from boxview.document.document import Document
 from boxview.document.editor import Editor
 from boxview.files.paths import shared_start, stem_of
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.attributes import Attributes
 from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.dataset import Dataset
@@ -51,7 +51,7 @@ def plan_incoming(document: Document, other: Document, progress: Progress) -> In
     rows = theirs.boxes.living()
     notes = []
     if (left := target[theirs.boxes.image[rows]] == _UNMATCHED).any():
-        absent = np.unique(theirs.boxes.image[rows[left]]).tolist()
+        absent = different(theirs.boxes.image[rows[left]]).tolist()
         names = some_of([stem_of(theirs.images.name(image)) for image in absent])
         notes.append(
             f"Left out: {counted(int(left.sum()), 'box')} of images that are absent here, "
@@ -70,7 +70,7 @@ def plan_incoming(document: Document, other: Document, progress: Progress) -> In
     classes, labels = _classes(document, theirs.classes, theirs.boxes.label[rows])
     new = [entry.name for entry in classes.entries[len(ours.classes.entries) :]]
     fresh, repeated = _compare(ours, images, edges, labels, progress)
-    matched = np.unique(target[target >= 0])
+    matched = different(target[target >= 0])
     old = ours.boxes.alive & np.isin(ours.boxes.image, matched) & ~repeated
     return Incoming(
         images, edges, labels, attributes, fresh, classes, ours.classes, attribute_sets,
@@ -165,7 +165,7 @@ def _classes(document: Document, theirs: ClassTable, labels: Ints) -> tuple[Clas
     """Return our classes with those that the boxes need, and the boxes' ids among them."""
     ours, numbered = document.data.classes, "notation" in document.capabilities.reads
     # A dataset without classes takes the whole list, so that the numbers stay the same.
-    wanted = set(np.unique(labels).tolist() if ours.order else theirs.order)
+    wanted = set(different(labels).tolist() if ours.order else theirs.order)
     by_number = {ours[class_id].number: class_id for class_id in ours.order}
     ids = np.zeros(len(theirs.entries), dtype=np.int32)
     for class_id in (each for each in theirs.order if each in wanted):

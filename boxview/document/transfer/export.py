@@ -20,7 +20,7 @@ from boxview.formats.output import MEDIA, ExportJob, ExportOptions, Loss, Output
 from boxview.formats.registry import format_named
 from boxview.imaging.orientation import upright_points
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, ConflictError, counted
 from boxview.model.images import ImageFlag, ImageTable
@@ -250,7 +250,7 @@ def _general_losses(job: ExportJob, source: Source) -> list[Loss]:
     if unread := unread_records(job.data.problems):
         files = tuple(dict.fromkeys(os.path.basename(p.file or "") for p in unread))[:3]
         losses.append(Loss(len(unread), "unreadable rows and files", "not exported", files))
-    rich = np.unique(job.data.boxes.image[job.rows[job.data.boxes.kind[job.rows] > 0]])
+    rich = different(job.data.boxes.image[job.rows[job.data.boxes.kind[job.rows] > 0]])
     label_files = {file for file in map(source.label_file, rich.tolist()) if file is not None}
     if gone := source.files.lost(label_files):
         action = "their boxes are written, but not their polygons or keypoints"

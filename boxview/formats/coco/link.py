@@ -26,7 +26,7 @@ from boxview.formats.discovery import roles
 from boxview.formats.discovery.split_lists import overlap
 from boxview.formats.image_table import image_order, picked
 from boxview.formats.options import Options
-from boxview.model.arrays import Ints, distinct, stable_order
+from boxview.model.arrays import Ints, different, distinct, stable_order
 from boxview.model.attributes import AttributePool
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
@@ -230,7 +230,7 @@ def _id_problems(part: Part, ids: Ids) -> list[Problem]:
         if (codes[1:] > codes[:-1]).all():
             continue
         ordered = np.sort(codes[codes != NO_ID])
-        if len(repeated := np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
+        if len(repeated := different(ordered[1:][ordered[1:] == ordered[:-1]])):
             listed = some_of([ids.text(code) for code in repeated.tolist()], 5)
             report(
                 "error",

@@ -18,7 +18,7 @@ from boxview.formats.coco.columns import NO_ID
 from boxview.formats.coco.file import CocoFile, OpenFile
 from boxview.formats.coco.json_text import ObjectEditor
 from boxview.formats.coco.records import Ids, load_record, shape_of
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.dataset import Dataset
 from boxview.model.progress import Progress
 from boxview.model.shape import Shape
@@ -91,7 +91,7 @@ class CocoSource(Source):
         read = np.array(rows, dtype=np.int64)
         read = read[boxes.record[read] >= 0]
         owners = self.links.file[boxes.image[read]]
-        for number in np.unique(owners).tolist():
+        for number in different(owners).tolist():
             with self.parts[number].opened() as opened:
                 for row in read[owners == number].tolist():
                     text = opened.record("annotations", int(boxes.record[row]))
@@ -102,7 +102,7 @@ class CocoSource(Source):
         """Return the whole entry of each image that has one."""
         fields, links = {}, self.links
         listed = images[links.record[images] >= 0]
-        for number in np.unique(links.file[listed]).tolist():
+        for number in different(links.file[listed]).tolist():
             with self.parts[number].opened() as opened:
                 for image in listed[links.file[listed] == number].tolist():
                     fields[image] = load_record(opened.record("images", int(links.record[image])))

@@ -8,9 +8,6 @@ from boxview.formats.options import Options
 from boxview.formats.output import ExportJob, Output
 from boxview.formats.per_image import PairedLayout
 from boxview.formats.voc.find import find_voc
-from boxview.formats.voc.read import read_voc, voc_reading
-from boxview.formats.voc.source import VocSource
-from boxview.formats.voc.write import write_voc
 from boxview.model.notation import VOC_ORIGINS
 from boxview.model.progress import Progress
 
@@ -36,10 +33,15 @@ class Voc(Format):
         return list(find_voc(place))
 
     def read(self, layout: Layout, options: Options, progress: Progress) -> Source:
+        from boxview.formats.voc.read import read_voc
+
         assert isinstance(layout, PairedLayout)
         return read_voc(layout, options, progress)
 
     def adopt(self, unlabelled: Source) -> Source:
+        from boxview.formats.voc.read import voc_reading
+        from boxview.formats.voc.source import VocSource
+
         layout = unlabelled.layout.recast(PairedLayout, self.name)
         reading = voc_reading("1", unlabelled.reading.settled)
         return VocSource(
@@ -47,4 +49,6 @@ class Voc(Format):
         )
 
     def write(self, job: ExportJob) -> Output:
+        from boxview.formats.voc.write import write_voc
+
         return write_voc(job)

@@ -20,7 +20,7 @@ from boxview.formats.voc import tree
 from boxview.formats.voc.objects import number, object_nodes
 from boxview.formats.voc.records import Records, parse_records
 from boxview.formats.voc.rewrite import XmlEditor, blank_file
-from boxview.model.arrays import Floats
+from boxview.model.arrays import Floats, different
 from boxview.model.attributes import AttributePool
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
@@ -124,8 +124,8 @@ class VocSource(PerImageSource):
             editor = XmlEditor(blank)
             self.edit(editor, image, current, rows)
             return text.become(delta.apply(blank, editor.splices()))
-        labels = [current.classes[label].name for label in np.unique(current.boxes.label[rows])]
-        values = [str(current.attributes[i]) for i in np.unique(current.boxes.attributes[rows])]
+        labels = [current.classes[label].name for label in different(current.boxes.label[rows])]
+        values = [str(current.attributes[i]) for i in different(current.boxes.attributes[rows])]
         # An ASCII file may declare a code page, and must not gain UTF-8 then.
         foreign = text.encoding == "utf-8" and tree.declared_encoding(text.utf8) is not None
         ascii_only = foreign or not text.can_hold("".join([*labels, *values]))

@@ -10,11 +10,7 @@ from boxview.formats.discovery.place import Place
 from boxview.formats.name_lists import parse_names
 from boxview.formats.options import Options
 from boxview.formats.output import ExportJob, ExportOptions, Output
-from boxview.formats.yolo.dialect import Dialect
 from boxview.formats.yolo.find import YoloLayout, find_yolo
-from boxview.formats.yolo.read import read_yolo
-from boxview.formats.yolo.source import YoloSource
-from boxview.formats.yolo.write import write_yolo
 from boxview.model import limits
 from boxview.model.notation import NOTATIONS, notation_named
 from boxview.model.progress import Progress
@@ -40,10 +36,15 @@ class Yolo(Format):
         return list(find_yolo(place))
 
     def read(self, layout: Layout, options: Options, progress: Progress) -> Source:
+        from boxview.formats.yolo.read import read_yolo
+
         assert isinstance(layout, YoloLayout)
         return read_yolo(layout, options, progress)
 
     def adopt(self, unlabelled: Source) -> Source:
+        from boxview.formats.yolo.dialect import Dialect
+        from boxview.formats.yolo.source import YoloSource
+
         layout = unlabelled.layout.recast(YoloLayout, self.name)
         notation = NOTATIONS["yolo"]
         settled = replace(unlabelled.reading.settled, notation=notation.key)
@@ -58,4 +59,6 @@ class Yolo(Format):
         return notation_named(options.notation or "yolo").normalized
 
     def write(self, job: ExportJob) -> Output:
+        from boxview.formats.yolo.write import write_yolo
+
         return write_yolo(job)

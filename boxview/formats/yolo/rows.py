@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from boxview.formats.yolo.tokens import BadRow, parse_row
 from boxview.model import limits
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 
 _PLAIN_BYTES = b"0123456789.eE+- \t\r\n"
 _BLOCK_BYTES = 1 << 20
@@ -144,7 +144,7 @@ def _summary(
     long = np.flatnonzero(count > 5)
     bounds, tail = np.empty((len(long), 4)), np.empty((len(long), 2))
     posed = np.zeros(len(long), dtype=bool)
-    for length in np.unique(count[long]).tolist():
+    for length in different(count[long]).tolist():
         alike = count[long] == length
         block = values[starts[long[alike], None] + np.arange(length)]
         points = block[:, : length // 2 * 2].reshape(len(block), -1, 2)

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
+from boxview.model.arrays import different
 from boxview.ui.canvas import geometry
 from boxview.ui.canvas.tools import Band, Draw, Move, Pan, Resize, Tool
 from boxview.ui.canvas.viewport import Viewport
@@ -143,7 +144,7 @@ class Mouse(QObject):
 
     def _hits(self, position: QPointF) -> list[int]:
         state, view = self._state, self._view
-        rows = np.union1d(state.visible_here(), state.selected_here())
+        rows = different(state.visible_here(), state.selected_here())
         edges, point = state.data.boxes.edges[rows], view.to_image(position)
         hits: list[int] = rows[geometry.boxes_at(edges, point, _BOX_REACH / view.scale)].tolist()
         return hits

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPen
 
-from boxview.model.arrays import Floats, Ints
+from boxview.model.arrays import Floats, Ints, different
 from boxview.ui import theme
 from boxview.ui.canvas.geometry import HANDLES, handle_point
 from boxview.ui.canvas.viewport import Viewport
@@ -55,7 +55,7 @@ def paint_outlines(
 ) -> None:
     painter.setBrush(Qt.BrushStyle.NoBrush)
     rects = view.rects(edges)
-    for class_id in np.unique(labels).tolist():
+    for class_id in different(labels).tolist():
         painter.setPen(_pen(faded(state.colour_of(class_id), opacity), width))
         painter.drawRects([rects[index] for index in np.flatnonzero(labels == class_id).tolist()])
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter, QPen, QPolygonF
 
 from boxview.document.editor import Change
+from boxview.model.arrays import different
 from boxview.model.errors import BoxviewError
 from boxview.model.shape import Shape
 from boxview.ui.canvas.viewport import Viewport
@@ -30,7 +30,7 @@ class ShapeLayer:
         state, boxes = self._state, self._state.data.boxes
         if not boxes.kind[state.rows_here()].any():
             return
-        rows = np.union1d(state.visible_here(), state.selected_here())
+        rows = different(state.visible_here(), state.selected_here())
         rows = rows[(boxes.kind[rows] > 0) & view.in_sight(boxes.edges[rows])]
         if not self.shown or len(rows) > _MOST_SHAPES:
             return

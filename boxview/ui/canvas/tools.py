@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QPointF
 
 from boxview.model import geometry as model_geometry
-from boxview.model.arrays import Floats, Ints
+from boxview.model.arrays import Floats, Ints, different
 from boxview.model.errors import counted
 from boxview.ui.canvas import geometry
 from boxview.ui.canvas.viewport import Viewport
@@ -67,7 +67,7 @@ class Band(Tool):
     def finish(self) -> None:
         rows = self.state.visible_here()
         touched = rows[geometry.boxes_in_band(self.state.data.boxes.edges[rows], self.edges)]
-        self.state.select(np.union1d(self.state.selected_here(), touched))
+        self.state.select(different(self.state.selected_here(), touched))
 
 
 class _Reshape(Tool):

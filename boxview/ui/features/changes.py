@@ -12,7 +12,6 @@ from boxview.document.saving.changes import box_change, class_change, revert_all
 from boxview.model.errors import counted
 from boxview.ui.actions import Action
 from boxview.ui.features.grids import view_action
-from boxview.ui.panels.change_detail import ChangeDetail
 from boxview.ui.state import IMAGE_VIEW, NO_ROWS
 from boxview.ui.widgets.controls import Panel, button, column, row
 from boxview.ui.widgets.empty_view import EmptyView
@@ -84,6 +83,8 @@ class _Content(QSplitter):
     """Lists the changes to classes first, and then the boxes, image by image."""
 
     def __init__(self, window: MainWindow) -> None:
+        from boxview.ui.panels.change_detail import ChangeDetail
+
         super().__init__(Qt.Orientation.Horizontal)
         self._state = state = window.state
         self._classes: list[int] = []

@@ -9,8 +9,6 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QWidget
 
 from boxview.analysis.metrics import METRICS, Scores
-from boxview.document.predictions.comparison import cell_query
-from boxview.document.predictions.evaluation import Evaluation, evaluator
 from boxview.model.errors import BoxviewError, Cancelled, counted
 from boxview.model.progress import Progress
 from boxview.ui.features.grids import CROPS, view_action
@@ -22,6 +20,7 @@ from boxview.ui.widgets.on_demand import OnDemand
 from boxview.ui.window import MainWindow
 
 if TYPE_CHECKING:
+    from boxview.document.predictions.evaluation import Evaluation
     from boxview.ui.evaluation.page import EvaluationPage
 
 EVALUATION = "Evaluation"
@@ -116,6 +115,8 @@ class EvaluationView(QObject):
             return
         if state.blocked:  # a save may be using the files
             return
+        from boxview.document.predictions.evaluation import evaluator
+
         matches = self._window.inspector.matches
         images = None if matches is None else matches.searched
         searched = b"" if images is None or images.all() else images.tobytes()
@@ -162,6 +163,8 @@ class EvaluationView(QObject):
         self._score()
 
     def _open_cell(self, labelled: int, predicted: int) -> None:
+        from boxview.document.predictions.comparison import cell_query
+
         inspector, predictions = self._window.inspector, self._shown.predictions
         if predictions is not None and self._scores is not None:  # or the classes may be gone
             self._shown.hide(False)

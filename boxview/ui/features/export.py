@@ -12,7 +12,6 @@ from boxview.files.paths import is_inside
 from boxview.formats.options import Options
 from boxview.formats.registry import FORMATS
 from boxview.ui.actions import Action
-from boxview.ui.dialogs.export import ExportDialog
 from boxview.ui.window import MainWindow
 
 
@@ -37,6 +36,8 @@ class Export(QObject):
         window.saver.failure_buttons.append(("Export…", self._open_panel))
 
     def _open_panel(self) -> None:
+        from boxview.ui.dialogs.export import ExportDialog
+
         window, document = self._window, self._window.state.document
         if document is None or not window.state.editable:
             return

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -13,11 +14,13 @@ from boxview.ui.grid.crops import CropTiles
 from boxview.ui.grid.gallery import ImageTiles
 from boxview.ui.grid.loader import TileLoader
 from boxview.ui.grid.tiles import Tiles
-from boxview.ui.grid.view import GridView
 from boxview.ui.state import IMAGE_VIEW
 from boxview.ui.widgets.on_demand import OnDemand
 from boxview.ui.widgets.rows import RowList
 from boxview.ui.window import MainWindow
+
+if TYPE_CHECKING:
+    from boxview.ui.grid.view import GridView
 
 GALLERY, CROPS = ImageTiles.title, CropTiles.title
 
@@ -64,6 +67,8 @@ class Grids(QObject):
             self._window.focus_view()
 
     def _build(self, tiles: Tiles) -> GridView:
+        from boxview.ui.grid.view import GridView
+
         view = self.views[tiles.title] = GridView(self._window, tiles, self._loader)
         reveal = self._window.feature(ImageView).reveal
         view.grid.opened.connect(lambda item: reveal(*tiles.target(item)))

@@ -12,7 +12,6 @@ from PySide6.QtGui import QColor
 from boxview.analysis.matching import Verdict
 from boxview.document.predictions.options import PredictionOptions
 from boxview.files.resources import resource
-from boxview.formats.predictions.read import looks_like_predictions
 from boxview.model.arrays import Floats
 from boxview.ui.actions import Action
 from boxview.ui.dialogs.ask import Answer, ask
@@ -133,6 +132,8 @@ class PredictionsFeature(QObject):
             self.shown.set_threshold(round(predictions.threshold + by, 2))
 
     def _take_drop(self, path: str) -> bool:
+        from boxview.formats.predictions.read import looks_like_predictions
+
         if not looks_like_predictions(path) or not self._state.editable:
             return False
         if os.path.isdir(path) or _is_whole_file(path):

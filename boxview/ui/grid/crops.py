@@ -14,7 +14,7 @@ from boxview.analysis import measures
 from boxview.analysis.query import class_term
 from boxview.document.editor import Change
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.ui.grid.loader import Key, Thumb
@@ -170,7 +170,7 @@ class CropTiles(Tiles):
         return np.concatenate([~self.selected_others[::-1], self.state.selection])
 
     def select(self, items: Ints, current: int | None) -> None:
-        self.selected_others = np.unique(~items[items < 0])
+        self.selected_others = different(~items[items < 0])
         if current is None:
             self.state.select(items[items >= 0])
         else:

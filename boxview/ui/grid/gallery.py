@@ -10,7 +10,7 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from boxview.analysis.query import split_term
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted
 from boxview.ui import theme
@@ -152,7 +152,7 @@ class ImageTiles(Tiles):
 
     def select(self, items: Ints, current: int | None) -> None:
         image = self.state.image if current is None else current
-        self._picked, self._picked_with = np.unique(items), image
+        self._picked, self._picked_with = different(items), image
         if image is not None:
             self.state.go_to(image)
 

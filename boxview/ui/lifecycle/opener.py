@@ -98,10 +98,11 @@ class Opener(QObject):
             self._scratch = self._scratch or tempfile.mkdtemp(prefix="boxview-demo-")
             copy = os.path.join(tempfile.mkdtemp(dir=self._scratch), "demo")
             # File by file, since an installation's read-only folders must not stay so.
-            for file in filter(os.path.isfile, resource("demo").rglob("*")):
-                target = os.path.join(copy, file.relative_to(resource("demo")))
-                os.makedirs(os.path.dirname(target), exist_ok=True)
-                shutil.copyfile(file, target)
+            for folder, _, names in os.walk(demo := resource("demo")):
+                target = os.path.normpath(os.path.join(copy, os.path.relpath(folder, demo)))
+                os.mkdir(target)
+                for name in names:
+                    shutil.copyfile(os.path.join(folder, name), os.path.join(target, name))
         except OSError as error:
             self._report(f"Cannot copy the demo: {cause(error)}. Set TMPDIR to a writable folder.")
         else:

@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from boxview.model.arrays import different
 from boxview.ui import edits
 from boxview.ui.dialogs.attributes import AttributeDialog, value_text
 from boxview.ui.dialogs.class_picker import ClassPicker
@@ -47,7 +48,7 @@ class BoxProperties(QWidget):
         capabilities = state.document.capabilities
         self._offer_flags(capabilities.flags)
         self._show_class()
-        used = np.unique(state.data.boxes.attributes[state.selection]).tolist()
+        used = different(state.data.boxes.attributes[state.selection]).tolist()
         sets = [state.data.attributes[index] for index in used]
         for name, box in self.flags.items():
             values = {bool(each.get(name)) for each in sets}

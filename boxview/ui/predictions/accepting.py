@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QObject
@@ -17,8 +18,7 @@ from boxview.document.predictions.accept import (
     propose,
     unlabelled,
 )
-from boxview.document.predictions.predictions import Predictions
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Ints, different
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.ui.actions import Action
 from boxview.ui.dialogs.ask import Answer, ask
@@ -27,6 +27,9 @@ from boxview.ui.predictions.shown import ShownPredictions
 from boxview.ui.state import IMAGE_VIEW, NO_ROWS
 from boxview.ui.text import shortened
 from boxview.ui.window import MainWindow
+
+if TYPE_CHECKING:
+    from boxview.document.predictions.predictions import Predictions
 
 MENU = "Predictions"
 
@@ -173,7 +176,7 @@ class Accepting(QObject):
             self._add(own)
             return
         boxes, classes = predictions.boxes, predictions.data.classes
-        images = counted(len(np.unique(boxes.image[own])), "image")
+        images = counted(len(different(boxes.image[own])), "image")
         limits = [f"a score of {predictions.threshold:g} or more"] * predictions.placement.scored
         if any(term.key == "score" for term in parse(self._window.inspector.query)):
             limits = []
@@ -182,7 +185,7 @@ class Accepting(QObject):
         if rest := shown - len(own):
             lines.append(f"Left out, as labelled already or predicted twice: {rest:,}.")
         new = [
-            classes[i].name for i in np.unique(boxes.label[own]).tolist() if predictions.is_new(i)
+            classes[i].name for i in different(boxes.label[own]).tolist() if predictions.is_new(i)
         ]
         if new:
             lines.append(f"New classes: {some_of(new, 8)}.")

@@ -13,7 +13,7 @@ from boxview.document.predictions.export import PredictionExport, plan_predictio
 from boxview.document.predictions.predictions import Predictions
 from boxview.formats.predictions.write import TARGETS, Target
 from boxview.formats.registry import FORMATS
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Mask, different
 from boxview.model.errors import BoxviewError, Cancelled, counted, some_of
 from boxview.model.progress import Progress
 from boxview.ui.dialogs.ask import MARGINS, Answer, Dialog, ask
@@ -44,7 +44,7 @@ class PredictionExportDialog(Dialog):
         self._split = combo(
             "Images", "The split to write", [("", "All"), *splits * (len(splits) > 1)]
         )
-        covered = np.unique(images.split[predictions.placement.covered if predictions else ...])
+        covered = different(images.split[predictions.placement.covered if predictions else ...])
         if len(covered) == 1:
             self._split.setCurrentIndex(max(self._split.findData(str(covered[0])), 0))
         place = PathField("Destination", "The file or folder to write", (FOLDER,), self._folder)

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from boxview.analysis.curves import curves
-from boxview.document.document import Document
-from boxview.document.predictions.comparison import Comparison
 from boxview.document.predictions.options import PredictionOptions
-from boxview.document.predictions.placing import Placement
-from boxview.document.predictions.predictions import Predictions, load_predictions
-from boxview.document.predictions.suspicions import Suspicions
 from boxview.model.arrays import Mask
 from boxview.model.errors import BoxviewError, Cancelled, counted
-from boxview.model.progress import Progress
 from boxview.ui.predictions.shown import ShownPredictions
 from boxview.ui.tasks import Task
 from boxview.ui.window import MainWindow
 from boxview.ui.wording import without_flags
 
+if TYPE_CHECKING:
+    from boxview.document.predictions.comparison import Comparison
+    from boxview.document.predictions.placing import Placement
+    from boxview.document.predictions.predictions import Predictions
+
 _NOTICE = "predictions"
-_USUAL_THRESHOLD = 0.25  # where there are no labels to find the best one by
 
 
 class Loader(QObject):
@@ -46,6 +43,8 @@ class Loader(QObject):
 
     def load(self, path: str, options: PredictionOptions, read: Placement | None = None) -> None:
         """Pass what was read, if the user has just seen how it matches."""
+        from boxview.document.predictions.comparison import compare
+
         self._stop()
         if (document := self._state.document) is None:
             return
@@ -54,7 +53,7 @@ class Loader(QObject):
         self._unblock = self._state.block("Predictions are loading. Editing resumes in a moment.")
         self._task = self._window.tasks.start(
             f"Reading {os.path.basename(path)}",
-            partial(_compare, document, path, options, read, threshold),
+            partial(compare, document, path, options, read, threshold),
             partial(self._arrive, seen=read is not None),
             self._fail,
         )
@@ -119,23 +118,3 @@ class Loader(QObject):
             again = ("Choose another…", self._window.action_table["load_predictions"].trigger)
             self._window.notices.post(_NOTICE, without_flags(str(error)), "error", [again])
             self._window.opener.failed.emit(str(error))
-
-
-def _compare(
-    document: Document,
-    path: str,
-    options: PredictionOptions,
-    read: Placement | None,
-    threshold: float | None,
-    progress: Progress,
-) -> Comparison:
-    """Edits are blocked meanwhile."""
-    if read is None:
-        predictions = load_predictions(document, path, options, progress)
-    else:
-        predictions = Predictions(document, read)
-    best = curves(predictions.matching, predictions.judged)[0].best()
-    if threshold is None:
-        threshold = math.floor(100 * best.threshold + 1e-9) / 100 if best else _USUAL_THRESHOLD
-    predictions.threshold = threshold
-    return Comparison(predictions, Suspicions(predictions, progress))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 
 from boxview.analysis.matching import Verdict
 from boxview.document.predictions.accept import Proposal, propose
-from boxview.document.predictions.comparison import Comparison
-from boxview.document.predictions.predictions import Predictions
 from boxview.model import geometry
 from boxview.model.arrays import Ints, Mask
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.state import NO_ROWS
 from boxview.ui.window import MainWindow
+
+if TYPE_CHECKING:
+    from boxview.document.predictions.comparison import Comparison
+    from boxview.document.predictions.predictions import Predictions
 
 _LEAST_OVERLAP = 0.1  # of a selected label with the prediction that is chosen along with it
 

@@ -27,9 +27,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import (
     QHeaderView,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
     QTableView,
     QWidget,
 )
@@ -94,8 +91,8 @@ class RowList(QTableView):
         self.passes_enter = False  # to a dialog's default button
         self._rows = _Model(self, describe)
         self.setAccessibleName(name)
+        self.setViewport(QWidget())  # to wrap Qt's own, PySide would load every kind of widget
         self.setModel(self._rows)
-        self.setItemDelegate(_Delegate(self, describe))
         self.setSelectionMode(QTableView.SelectionMode.NoSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setShowGrid(False)
@@ -167,9 +164,19 @@ class RowList(QTableView):
             self.menu_requested.emit(row, event.globalPos())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        if not self._rows.count:
-            with QPainter(self.viewport()) as painter:
+        """Painting the rows here spares a delegate's round trip through Qt for each."""
+        width = self.viewport().width()
+        current = self.currentIndex().row() if self.hasFocus() else -1
+        first, last = self.rowAt(event.rect().top()), self.rowAt(event.rect().bottom())
+        with QPainter(self.viewport()) as painter:
+            painter.setFont(self.font())
+            for row in range(first, last + 1 or self._rows.count) if first >= 0 else ():
+                line = QRect(0, self.rowViewportPosition(row), width, _HEIGHT)
+                painter.save()
+                with contained():
+                    _paint_row(painter, line, self._rows.describe(row), focused=row == current)
+                painter.restore()
+            if not self._rows.count:
                 painter.setPen(theme.colour("muted"))
                 area = self.viewport().rect().adjusted(_MARGIN, 4, -_MARGIN, 0)
                 painter.drawText(area, Qt.TextFlag.TextWordWrap, self.empty_text)
@@ -214,29 +221,17 @@ class _Model(QAbstractListModel):
         return None
 
 
-class _Delegate(QStyledItemDelegate):
-    def __init__(self, parent: QWidget, describe: Callable[[int], Row]) -> None:
-        super().__init__(parent)
-        self._describe = describe
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        painter.save()
-        with contained():
-            self._paint_row(painter, option, self._describe(index.row()))
-        painter.restore()
-
-    def _paint_row(self, painter: QPainter, option: QStyleOptionViewItem, row: Row) -> None:
-        if row.selected:
-            painter.fillRect(option.rect, theme.colour("selected"))
-        if option.state & QStyle.StateFlag.State_HasFocus:
-            edge = QRect(option.rect.topLeft(), QSize(2, option.rect.height()))
-            painter.fillRect(edge, theme.colour("accent"))
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setOpacity(0.6 if row.dim else 1)
-        free = option.rect.adjusted(_MARGIN + row.indent, 0, -_MARGIN, 0)
-        _paint_start(painter, free, row)
-        _paint_end(painter, free, row)
-        _paint_text(painter, free, row)
+def _paint_row(painter: QPainter, line: QRect, row: Row, *, focused: bool) -> None:
+    if row.selected:
+        painter.fillRect(line, theme.colour("selected"))
+    if focused:
+        painter.fillRect(QRect(line.topLeft(), QSize(2, line.height())), theme.colour("accent"))
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setOpacity(0.6 if row.dim else 1)
+    free = line.adjusted(_MARGIN + row.indent, 0, -_MARGIN, 0)
+    _paint_start(painter, free, row)
+    _paint_end(painter, free, row)
+    _paint_text(painter, free, row)
 
 
 def _paint_start(painter: QPainter, free: QRect, row: Row) -> None:
