@@ -8,6 +8,8 @@ from typing import NoReturn
 from boxview.cli import interrupts
 
 YOUNG_OBJECTS = 20_000  # loading makes many objects, and next to no garbage
+# How long a thread waits for a busy one: a repaint does so a hundred times, and so do helpers.
+TURN_SECONDS = 0.0003
 
 
 def run() -> NoReturn:
@@ -15,6 +17,7 @@ def run() -> NoReturn:
     # boxview multiplies no large matrices, so numpy would start these threads for nothing.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(YOUNG_OBJECTS)
+    sys.setswitchinterval(TURN_SECONDS)
     if getattr(sys, "frozen", False):
         from boxview.files import workers
 

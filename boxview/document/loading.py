@@ -11,6 +11,8 @@ from boxview.document import memory
 from boxview.document.document import Document, Request
 from boxview.files import transaction
 from boxview.files.paths import absolute
+from boxview.files.survey import Survey
+from boxview.files.workers import early_start
 from boxview.formats import registry
 from boxview.formats.base import Layout, Source
 from boxview.formats.options import Options, path_text
@@ -72,21 +74,20 @@ def load(
     archive = None
     try:
         place, archive = _place(request.path, progress)
-        layout = registry.find_layout(place, request.options, progress)
-        chosen = request.options.over(memory.shared_choices(layout) if remembered else Options())
-        if chosen != request.options:
-            request, layout = (
-                Request(request.path, chosen),
-                registry.find_layout(place, chosen, progress),
-            )
-        if request.options.split is not None and (options is None or options.split is None):
-            layout.notices.append(
-                f"Only {request.options.split} was read, as chosen in the Import panel (--split)."
-            )
-        if on_preview is not None and layout.head(_PREVIEW_ABOVE) is not None:
-            head = layout.head(_PREVIEW_IMAGES) or layout
-            on_preview(Document(_read(head, request.options, progress), request, archive))
-        document = Document(_read(layout, request.options, progress), request, archive)
+        with early_start(registry.__name__) as start_helpers:
+            layout = registry.find_layout(place, request.options, Survey(progress, start_helpers))
+            shared = memory.shared_choices(layout) if remembered else Options()
+            if (chosen := request.options.over(shared)) != request.options:
+                request = Request(request.path, chosen)
+                layout = registry.find_layout(place, chosen, Survey(progress))
+            if chosen.split is not None and (options is None or options.split is None):
+                layout.notices.append(
+                    f"Only {chosen.split} was read, as chosen in the Import panel (--split)."
+                )
+            if on_preview is not None and layout.head(_PREVIEW_ABOVE) is not None:
+                head = layout.head(_PREVIEW_IMAGES) or layout
+                on_preview(Document(_read(head, chosen, progress), request, archive))
+            document = Document(_read(layout, chosen, progress), request, archive)
     except BoxviewError as error:
         if archive is not None:  # the user knows the archive, not its copy in the cache
             error.args = (str(error).replace(place, archive, 1),)

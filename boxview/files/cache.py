@@ -16,9 +16,10 @@ import struct
 import sys
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, reduce
+from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,6 +36,12 @@ MOST_BYTES = 2 << 30
 SETTLING_SECONDS = 2.0
 _MOST_PARTS = 10_000
 _ARRAY_PARTS = ("dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar")
+
+_Facts = tuple[int, int, int, int]
+_OF_STATUS: Callable[[os.stat_result], _Facts] = attrgetter(
+    "st_mtime_ns", "st_ctime_ns", "st_size", "st_ino"
+)
+_ABSENT, _REFUSED = (0, 0, -1, 0), (0, 0, -2, 0)
 
 
 class Shelf(Struct, frozen=True):
@@ -60,33 +67,43 @@ class Shelf(Struct, frozen=True):
         compute: Callable[[], Result],
         lasting: Callable[[Result], bool],
         context: str = "",
+        opened: Mapping[str, os.stat_result] | None = None,
     ) -> Result:
         """Return the result kept for these files and this context, or compute it.
 
         Lasting is false for a result that rests on more than those, as a read error does.
+        If compute notes in opened each file's status before reading it, that spares a look.
         """
-        facts = [_facts(path) for path in paths]  # before reading, so no change can slip between
-        key = hashlib.sha256(
-            marshal.dumps((self.recipe, context, "\0".join(paths), facts), 2)
-        ).digest()
+
+        def key(facts: list[_Facts]) -> bytes:
+            known = self.recipe, context, "\0".join(paths), facts
+            return hashlib.sha256(marshal.dumps(known, 2)).digest()
+
         file = os.path.join(self.folder, str(slot))
         result: Result
-        with suppress(Exception):  # whatever is wrong with an entry, the files have the truth
-            result = _read(file, key)
-            return result
-        result = compute()
-        newest = max((max(each[0], each[1]) for each in facts), default=0)
+        if opened is None or os.path.exists(file):
+            facts = [_facts(path) for path in paths]  # before reading, so no change slips between
+            with suppress(Exception):  # whatever is wrong with an entry, the files have the truth
+                result = _read(file, key(facts))
+                return result
+            result = compute()
+        else:
+            result = compute()
+            # A file that was not there to be opened counts as absent, whatever is there by now.
+            facts = [_OF_STATUS(s) if s else _ABSENT for s in map(opened.get, paths)]
+        newest = max(max(map(itemgetter(each), facts), default=0) for each in (0, 1))
         if newest < self.settled_before and lasting(result):
-            _write(file, key, result)
+            _write(file, key(facts), result)
         return result
 
 
-def _facts(path: str) -> tuple[int, int, int, int]:
+def _facts(path: str) -> _Facts:
     try:
-        status = os.stat(path)
-    except (OSError, ValueError) as error:
-        return 0, 0, -1, getattr(error, "errno", 0) or 0
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+        return _OF_STATUS(os.stat(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return _ABSENT
+    except (OSError, ValueError):
+        return _REFUSED
 
 
 def _read(file: str, key: bytes) -> Any:

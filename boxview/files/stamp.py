@@ -20,11 +20,15 @@ CHECKSUM_BYTES = 32 * limits.MB
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
-def read_stamped(path: str, limit: int) -> tuple[bytes, Stamp]:
-    """Read a whole file, or raise OSError."""
+def read_stamped(
+    path: str, limit: int, opened: dict[str, os.stat_result] | None = None
+) -> tuple[bytes, Stamp]:
+    """Read a whole file, or raise OSError. Its status is noted in opened."""
     descriptor = os.open(path, READ_FLAGS)
     try:
         status = os.fstat(descriptor)
+        if opened is not None:
+            opened[path] = status
         check_readable(status, limit)
         size = status.st_size
         data = os.read(descriptor, size)

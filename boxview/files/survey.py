@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -24,6 +25,7 @@ _KINDS = {
     **dict.fromkeys(("csv", "jsonl", "ndjson", "arrow", "parquet", "tfrecord"), "table"),
 }
 _ENTRIES_AT_ONCE = 8000
+_LARGE = 16_000  # files
 _SKIPPED_FOLDERS = frozenset(("__macosx", "__pycache__", "node_modules", "site-packages", "@eadir"))
 
 
@@ -52,9 +54,9 @@ class Folder(Struct):
 class Survey:
     """Lists each folder once. Hidden files, such as macOS's ._ companions, are not seen."""
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, on_large: Callable[[], None] = lambda: None) -> None:
         self.refused: dict[str, str] = {}  # folders that could not be listed, and why
-        self._progress = progress
+        self._progress, self._on_large = progress, on_large
         self._folders: dict[str, Folder] = {}
         self._walks: dict[str, list[Folder]] = {}
         self._seen = 0
@@ -95,6 +97,8 @@ class Survey:
                 while some := list(islice(entries, _ENTRIES_AT_ONCE)):
                     self._seen += len(some)
                     self._progress.report("Looking for a dataset")
+                    if self._seen >= _LARGE:
+                        self._on_large()
                     _sort_into(folder, some)
         except OSError as error:
             self.refused[path] = cause(error)

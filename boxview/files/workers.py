@@ -12,9 +12,15 @@ import queue
 import signal
 import subprocess
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from importlib import import_module
+from itertools import repeat
 from typing import Any, Generic, Self, TypeVar
 
 Task = TypeVar("Task")
@@ -23,6 +29,11 @@ Result = TypeVar("Result")
 WORKER_FLAG = "--serve-as-worker"  # how a frozen bundle, which has no python, starts a helper
 _MOST_WORKERS = 8
 FEWEST_TASKS = 4  # starting helpers costs more than it saves on less
+_NICENESS = 5  # the window comes first
+_KEPT_BYTES = 16 << 20
+
+_Job = tuple[Future[Any], Callable[[Any], Any], Any]
+_early: ContextVar[list[_Worker]] = ContextVar("helpers that wait for their first Helpers")
 
 
 def run_tasks(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
@@ -32,31 +43,58 @@ def run_tasks(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iter
         yield from map(results.take, range(len(tasks)))
 
 
+@contextmanager
+def early_start(module: str) -> Iterator[Callable[[], None]]:
+    """Give a function that has helpers start and import a module, for Helpers in the block."""
+    workers: list[_Worker] = []
+
+    def start() -> None:
+        while len(workers) < _helper_count():
+            workers.append(_Worker())
+            workers[-1].prepare(module)
+
+    token = _early.set(workers)
+    try:
+        yield start
+    finally:
+        _early.reset(token)
+        for worker in workers:
+            worker.stop()
+            worker.close()
+
+
 class Helpers:
     """One process for each core but the caller's, started when there is enough to do."""
 
     def __init__(self) -> None:
-        self._count = min(_usable_cores() - 1, _MOST_WORKERS)
+        self._count = _helper_count()
         self._workers: list[_Worker] = []
+        self._jobs: list[deque[_Job]] = []
+        self._lock = threading.Lock()
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._threads = ThreadPoolExecutor(max(self._count, 1), "boxview-worker")
 
     def start(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Results[Result]:
-        """Begin the tasks in the background, after those begun earlier."""
+        """Begin the tasks in the background, ahead of those that wait from an earlier call."""
         futures: dict[int, Future[Result]] = {}
         if self._count and len(tasks) >= FEWEST_TASKS:
+            early = _early.get([])
             while len(self._workers) < min(self._count, len(tasks) - 1):
-                self._workers.append(_Worker())
+                self._workers.append(early.pop() if early else _Worker())
                 self._idle.put(self._workers[-1])
-            futures = {i: self._threads.submit(self._run, function, t) for i, t in enumerate(tasks)}
+            futures = {index: Future() for index in range(len(tasks))}
+            self._jobs.append(deque(zip(futures.values(), repeat(function), tasks, strict=False)))
+            for _ in tasks:
+                self._threads.submit(self._run_next)
         return Results(lambda index: function(tasks[index]), futures)
 
-    def _run(self, function: Callable[[Task], Result], task: Task) -> Result:
+    def _run_next(self) -> None:
         worker = self._idle.get()
-        try:
-            return worker.call(function, task)
-        finally:
-            self._idle.put(worker)
+        with self._lock:
+            future, function, task = next(filter(None, self._jobs[::-1])).popleft()
+        if future.set_running_or_notify_cancel():
+            _settle(future, partial(worker.call, function, task))
+        self._idle.put(worker)
 
     def __enter__(self) -> Self:
         return self
@@ -84,18 +122,21 @@ class Results(Generic[Result]):
             if future.done():
                 break
             if other > index and pending.cancel():
-                done: Future[Result] = Future()
-                self._futures[other] = done
-                try:
-                    done.set_result(self._run(other))
-                except Exception as error:  # raised when that result is taken
-                    done.set_exception(error)
+                self._futures[other] = Future()
+                _settle(self._futures[other], partial(self._run, other))
         return future.result()
 
     def abandon(self) -> None:
         """Drop the tasks whose results are not needed after all."""
         while self._futures:
             self._futures.popitem()[1].cancel()
+
+
+def _settle(future: Future[Result], work: Callable[[], Result]) -> None:
+    try:
+        future.set_result(work())
+    except Exception as error:  # raised when the result is taken
+        future.set_exception(error)
 
 
 class _Worker:
@@ -120,6 +161,12 @@ class _Worker:
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
+
+    def prepare(self, module: str) -> None:
+        if self._process is not None and self._process.stdin is not None:
+            with suppress(OSError):  # the first call finds out what went wrong
+                self._process.stdin.write(pickle.dumps((None, module)))
+                self._process.stdin.flush()
 
     def call(self, function: Callable[[Task], Result], task: Task) -> Result:
         """Run a task in the helper, or here if the helper could not start or has died."""
@@ -156,11 +203,17 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl+C
     requests, answers = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
+    with suppress(AttributeError, OSError):
+        os.nice(_NICENESS)
+    bytes(_KEPT_BYTES)  # having freed this much, glibc stops handing smaller blocks back
     while True:
         try:
             function, task = pickle.load(requests)
         except EOFError:
             return
+        if function is None:
+            import_module(task)
+            continue
         answer: tuple[Exception | None, Any]
         try:
             answer = None, function(task)
@@ -168,6 +221,10 @@ def serve() -> None:
             answer = error, None
         answers.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
         answers.flush()
+
+
+def _helper_count() -> int:
+    return min(_usable_cores() - 1, _MOST_WORKERS)
 
 
 def _usable_cores() -> int:

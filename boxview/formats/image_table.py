@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import TypeVar
 
 import numpy as np
@@ -43,18 +43,18 @@ class Headers(Struct):
         return whole
 
 
-def read_headers(paths: Sequence[str]) -> Headers:
+def read_headers(paths: Sequence[str], opened: dict[str, os.stat_result] | None = None) -> Headers:
     values, unreadable = [], {}
     for index, path in enumerate(paths):
         try:
-            values.append(read_header(path))
+            values.append(read_header(path, opened))
             continue
         except UnreadableImage as error:
             unreadable[index] = str(error)
         except FileNotFoundError:
             pass
         values.append((0, 0, 0))
-    return Headers(np.array(values, dtype=np.int32).reshape(-1, 3), unreadable)
+    return Headers(np.fromiter(chain.from_iterable(values), np.int32).reshape(-1, 3), unreadable)
 
 
 def in_batches(items: list[Item]) -> list[list[Item]]:
@@ -106,7 +106,9 @@ def _batch_headers(shelf: Shelf | None, task: tuple[int, list[str]]) -> Headers:
     slot, paths = task
     if shelf is None:
         return read_headers(paths)
-    return shelf.fetch(slot, paths, partial(read_headers, paths), lambda h: not h.unreadable)
+    opened: dict[str, os.stat_result] = {}
+    read = partial(read_headers, paths, opened)
+    return shelf.fetch(slot, paths, read, lambda headers: not headers.unreadable, opened=opened)
 
 
 def read_all_headers(paths: list[str], progress: Progress) -> Headers:

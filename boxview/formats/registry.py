@@ -34,9 +34,9 @@ def format_named(name: str) -> Format:
     return FORMATS[name]
 
 
-def find_layout(path: str, options: Options, progress: Progress) -> Layout:
+def find_layout(path: str, options: Options, survey: Survey) -> Layout:
     """Return the one dataset at a path, or raise AmbiguousDataset or BoxviewError."""
-    place = Place(path, options, Survey(progress))
+    place = Place(path, options, survey)
     formats = list(FORMATS.values()) if options.format is None else [format_named(options.format)]
     if place.file is not None and place.file_kind is None:
         raise BoxviewError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 
 from boxview.model import limits
@@ -13,6 +14,10 @@ _WINDOW = 1024
 _ORIENTATION_TAG = 0x0112
 _WEBP_HAS_EXIF = 0x08
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+# JFIF's segment and the quantization tables, at their usual lengths: skipped in one step.
+_USUAL_START = re.compile(
+    rb"..(?:\xff\xe0\0\x10.{14}|\xff\xdb\0(?:\x43.{65}|\x84.{130}))*", re.DOTALL
+)
 
 Header = tuple[int, int, int]  # stored width, stored height, orientation
 
@@ -21,11 +26,16 @@ class UnreadableImage(Exception):
     """The message is the cause alone, without the file's name."""
 
 
-def read_header(path: str) -> Header:
-    """Raise FileNotFoundError or UnreadableImage. The content decides, not the extension."""
+def read_header(path: str, opened: dict[str, os.stat_result] | None = None) -> Header:
+    """Raise FileNotFoundError or UnreadableImage. The content decides, not the extension.
+
+    The file's status is noted in opened.
+    """
     try:
         descriptor = os.open(path, _FLAGS)
         try:
+            if opened is not None:
+                opened[path] = os.fstat(descriptor)
             start = os.read(descriptor, _WINDOW)
             header = None
             if start.startswith(b"\xff\xd8"):
@@ -61,7 +71,8 @@ def _read_at(descriptor: int, position: int, count: int) -> bytes:
 
 
 def _jpeg(descriptor: int, window: bytes) -> Header | None:
-    origin, at, orientation = 0, 2, 0
+    usual = _USUAL_START.match(window)
+    origin, at, orientation = 0, usual.end() if usual else 2, 0
     while True:
         if at + 10 > len(window):
             origin += at

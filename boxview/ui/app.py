@@ -24,15 +24,12 @@ Start = Callable[[MainWindow], object]
 _WAKE_MS = 250  # Python handles Ctrl+C only while it runs
 _COLLECT_MS = 1000
 _SMALL_DATASET_SECONDS = 0.15  # one that opens so soon needs no start screen first
-# One repaint enters Python a hundred times, and each time waits this long for a busy task.
-_TURN_SECONDS = 0.0003
 
 
 def start_qt(on_fatal: Callable[[list[str]], object], platform: str | None = None) -> None:
     """If Qt cannot start, on_fatal gets its complaints, and must exit before Qt aborts."""
     if QApplication.instance() is not None:
         return
-    sys.setswitchinterval(_TURN_SECONDS)
     complaints: list[str] = []
 
     def note(kind: QtMsgType, _context: object, message: str) -> None:

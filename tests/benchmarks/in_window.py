@@ -207,6 +207,7 @@ def huge(driver, path):
 
 if __name__ == "__main__":
     gc.set_threshold(launch.YOUNG_OBJECTS)
+    sys.setswitchinterval(launch.TURN_SECONDS)
     running = Driver()
     print(json.dumps(globals()[sys.argv[1]](running, *sys.argv[2:])))
     running.window.shut_down()

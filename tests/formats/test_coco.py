@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import boxview
 from boxview import Box, BoxviewError
 from boxview.files import stamp, tracked, workers
-from boxview.formats.coco import columns, file, records, scan
+from boxview.formats.coco import ahead, file, records, scan
 from tests.samples import boxes_of, make_coco, picture, tree, write
 
 STYLES = [{}, {"indent": 2}, {"indent": "\t"}, {"separators": (",", ":")}]
@@ -231,7 +231,7 @@ def tiny_blocks(monkeypatch):
     """Treat a few kilobytes as a file too large to hold, read in many blocks."""
     monkeypatch.setattr(scan, "BLOCK_BYTES", 400)
     monkeypatch.setattr(scan, "_FIRST_BYTES", 50)
-    monkeypatch.setattr(columns, "BLOCKS_PER_TASK", 2)
+    monkeypatch.setattr(ahead, "BLOCKS_PER_TASK", 2)
     monkeypatch.setattr(workers, "_usable_cores", lambda: 1)
     for module in (file, stamp, tracked):
         monkeypatch.setattr(module, "CHECKSUM_BYTES", 100)
@@ -271,6 +271,14 @@ oddities = st.sampled_from(
         {"segmentation": [[]], "keypoints": []},
         {"segmentation": {"counts": "a"}},
         {"image_id": 10**30},
+        {"image_id": 2**63 - 1, "id": 2**53 + 1},
+        {"image_id": -(2**63) + 3},
+        {"image_id": 1.0, "category_id": 1e3},
+        {"image_id": 1.5, "id": 2.5},
+        {"iscrowd": -1, "score": 1e300},
+        {"iscrowd": 1e300},
+        {"iscrowd": 0.5, "keypoints": [1, 2, 2], "segmentation": [[1, 2, 3, 4, 5, 6]]},
+        {"attributes": 0, "segmentation": None},
     ]
 )
 
@@ -286,7 +294,8 @@ def test_the_fast_path_equals_the_careful_one(tmp_path, tiny_blocks, odd, style,
             for i in document.images
             for a in i.annotations
         ]
-        return found, document.problems, document.data.boxes.kind.tolist()
+        ids = [document.source.ids.text(code) for code in document.source.annotation_ids.tolist()]
+        return found, ids, document.problems, document.data.boxes.kind.tolist()
 
     fast = summary()
     with pytest.MonkeyPatch.context() as patch:

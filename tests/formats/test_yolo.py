@@ -286,7 +286,9 @@ def test_a_bad_yaml_is_named_and_the_labels_open(yaml, cause, tmp_path):
 fields = st.sampled_from(
     ["0", "1", "2", "0.5", ".25", "1e-3", "-0.1", "+1.", "1.2.3", "-", "e", "1-2", "1e99"]
 )
-lines = st.lists(fields, max_size=9).map(" ".join) | st.just("1\t.5 .5  .2 .2 ")
+decimals = st.from_regex(r"-?(0|[1-9][0-9]{0,9})(\.[0-9]{1,25})?([eE]-[0-9]{1,3})?", fullmatch=True)
+sound_rows = st.lists(decimals, min_size=4, max_size=6).map(lambda each: " ".join(["3", *each]))
+lines = st.lists(fields, max_size=9).map(" ".join) | st.just("1\t.5 .5  .2 .2 ") | sound_rows
 files = st.tuples(st.lists(lines, max_size=3), st.sampled_from(["\n", "\r\n", "\r"]))
 
 

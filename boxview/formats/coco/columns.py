@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import partial
-from itertools import accumulate, chain
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
@@ -13,33 +12,45 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from boxview.files.stamp import reader
-from boxview.files.workers import Helpers, Results
-from boxview.formats.coco.scan import Joint, Span
+from boxview.formats.coco.packing import Packing, are_exact_integers
 from boxview.model import limits
 from boxview.model.arrays import Floats, Ints
 from boxview.model.shape import Kind
 
 NO_ID = -(2**63) + 1
+LOWEST_NUMBER_ID = NO_ID + 2**32  # the codes below stand for ids that are texts
 NOTHING = Raw(b"")
-BLOCKS_PER_TASK = 32
+_LONGEST_EMPTY = 100  # bytes of an outline that may hold no point
 
 
 class Annotation(Struct, gc=False):
-    """The usual form. Other records are brought into it one by one."""
+    """The usual form. Other records are brought into it one by one.
 
-    image_id: int
-    category_id: int
+    All numbers are floats, for Packing. Ids that no float can hold are passed beside it.
+    """
+
+    image_id: float
+    category_id: float
     bbox: tuple[float, float, float, float]
-    id: int = NO_ID
-    iscrowd: int = -1
+    id: float = math.nan
+    iscrowd: float = math.nan
     score: float = math.nan
     segmentation: Raw = NOTHING
     keypoints: Raw = NOTHING
     attributes: Raw = NOTHING
 
 
-ANNOTATIONS = msgspec.json.Decoder(list[Annotation])
+class _Ids(Struct, gc=False):
+    image_id: int
+    category_id: int
+    id: int = NO_ID
+
+
+_ANNOTATIONS = msgspec.json.Decoder(list[Annotation])
+_IDS = msgspec.json.Decoder(list[_Ids])
+_ZEROS = Annotation(0.0, 0.0, (0.0, 0.0, 0.0, 0.0), 0.0, 0.0, 0.0)
+_PACKING = Packing(_ZEROS)
+_OUTLINE_AT = msgspec.msgpack.encode(_ZEROS).index(b"segmentation") + len("segmentation")
 
 
 def field_column(items: Sequence[Any], name: str, dtype: type[np.generic] = np.int64) -> np.ndarray:
@@ -57,21 +68,46 @@ class Columns(Struct):
     extras: list[tuple[int, bytes]]  # iscrowd (-1 when absent) and the text of the attributes
 
     @classmethod
-    def of(cls, items: list[Annotation]) -> Columns:
-        """Raises ValueError or OverflowError on an absurd number."""
-        numbers = chain.from_iterable([item.bbox for item in items])
-        bbox = np.fromiter(numbers, np.float64, 4 * len(items)).reshape(-1, 4)
-        if np.abs(bbox).max(initial=0) > limits.COORDINATE:
+    def decoded(cls, block: bytes) -> Columns:
+        """Take comma-separated records. Raises ValueError, OverflowError or RecursionError."""
+        text = b"".join((b"[", block, b"]"))
+
+        def ids(numbers: Floats) -> Ints:
+            absent = np.isnan(numbers)
+            numbers[absent] = 0
+            if are_exact_integers(numbers):
+                return np.where(absent, NO_ID, numbers.astype(np.int64))
+            exact = _IDS.decode(text)
+            codes = np.stack([field_column(exact, name) for name in _Ids.__struct_fields__], 1)
+            if (codes[~absent] < LOWEST_NUMBER_ID).any():
+                raise ValueError("an id would pass for the code of a text")
+            return codes
+
+        return cls.of(_ANNOTATIONS.decode(text), ids)
+
+    @classmethod
+    def of(cls, items: Sequence[Annotation], ids: Callable[[Floats], Ints]) -> Columns:
+        """Ids gives the codes for the items' rows of image id, category id and id."""
+        packed = msgspec.msgpack.encode(items)
+        outlines = _lengths(items, "segmentation")
+        sizes = outlines + _PACKING.size
+        posed, written = [], None
+        if len(packed) != sizes.sum() + _list_head(len(items)):  # the other raw fields occur
+            points, attributes = _lengths(items, "keypoints"), _lengths(items, "attributes")
+            sizes += points + attributes
+            posed = [
+                i for i in np.flatnonzero(points).tolist() if b"," in bytes(items[i].keypoints)
+            ]
+            written = [item.attributes for item in items] if attributes.any() else None
+        starts = len(packed) - sizes[::-1].cumsum()[::-1]
+        numbers = _PACKING.numbers(packed, starts)
+        bbox, crowd, score = numbers[:, 2:6].copy(), numbers[:, 7], numbers[:, 8].copy()
+        if (np.abs(numbers[:, [2, 3, 4, 5, 7, 8]]) > limits.COORDINATE).any():
             raise ValueError("a number is far too large")
-        return cls(
-            field_column(items, "id"),
-            field_column(items, "image_id"),
-            field_column(items, "category_id"),
-            bbox,
-            field_column(items, "score", np.float64),
-            _kinds(items),
-            *_extras(items),
-        )
+        kinds = _outline_kinds(packed, starts + _OUTLINE_AT, outlines)
+        kinds[posed] = Kind.POSE
+        image_id, category_id, own_id = ids(numbers[:, [0, 1, 6]]).T
+        return cls(own_id, image_id, category_id, bbox, score, kinds, *_extras(crowd, written))
 
     @classmethod
     def joined(cls, parts: Sequence[Columns]) -> Columns:
@@ -85,86 +121,30 @@ class Columns(Struct):
         )
 
 
-def _extras(items: list[Annotation]) -> tuple[Ints, list[tuple[int, bytes]]]:
-    crowd = field_column(items, "iscrowd")
-    flags = np.where(crowd == -1, -1, crowd != 0).astype(np.int32)
-    written = [item.attributes for item in items]
-    if written.count(NOTHING) == len(items):
+def _extras(crowd: Floats, written: list[Raw] | None) -> tuple[Ints, list[tuple[int, bytes]]]:
+    flags = np.where(np.isnan(crowd), -1, crowd != 0).astype(np.int32)
+    if written is None:
         return flags + 1, [(-1, b""), (0, b""), (1, b"")]
     known: dict[tuple[int, bytes], int] = {}
     pairs = zip(flags.tolist(), map(bytes, written), strict=True)
     return np.array([known.setdefault(pair, len(known)) for pair in pairs], np.int32), list(known)
 
 
-def _kinds(items: list[Annotation]) -> Ints:
-    kinds = np.zeros(len(items), dtype=np.uint8)
-    outlines = [item.segmentation for item in items]
-    lengths = np.fromiter(map(len, outlines), np.int64, len(items))
-    if lengths.max(initial=0) > 4:
-        text = b"".join(outlines)
-        starts = np.minimum(np.cumsum(lengths) - lengths, len(text) - 1)
-        kinds[lengths > 4] = Kind.POLYGON
-        kinds[(np.frombuffer(text, np.uint8)[starts] == ord("{")) & (lengths > 0)] = Kind.MASK
-        for index in np.flatnonzero((lengths > 4) & (lengths < 100)).tolist():
-            if b"," not in bytes(outlines[index]):  # an empty list, spread over lines
-                kinds[index] = Kind.BOX
-    points = [item.keypoints for item in items]
-    if points.count(NOTHING) < len(items):
-        kinds[[b"," in bytes(each) for each in points]] = Kind.POSE
+def _list_head(count: int) -> int:
+    """Return how many bytes MessagePack puts before so many items."""
+    return 1 if count < 16 else 3 if count < 1 << 16 else 5
+
+
+def _lengths(items: Sequence[Annotation], name: str) -> Ints:
+    return np.fromiter(map(len, map(attrgetter(name), items)), np.int64, len(items))
+
+
+def _outline_kinds(packed: bytes, starts: Ints, lengths: Ints) -> Ints:
+    kinds = np.zeros(len(starts), dtype=np.uint8)
+    kinds[lengths > 4] = Kind.POLYGON
+    kinds[np.frombuffer(packed, np.uint8)[starts] == ord("{")] = Kind.MASK
+    short = np.flatnonzero((lengths > 4) & (lengths < _LONGEST_EMPTY))
+    for index, start, length in np.stack([short, starts[short], lengths[short]], 1).tolist():
+        if packed.find(b",", start, start + length) < 0:  # an empty list, spread over lines
+            kinds[index] = Kind.BOX
     return kinds
-
-
-class Run(Struct):
-    """Consecutive blocks, each with the number of its records."""
-
-    blocks: list[tuple[Span, int]]
-    columns: Columns
-
-
-class ReadAhead:
-    """Has helpers decode a large file's annotations before the scan gets there.
-
-    They only guess where records begin. A guess is used when the scan arrives at that very byte.
-    """
-
-    def __init__(self, helpers: Helpers, path: str, size: int) -> None:
-        self._helpers, self._path, self._size = helpers, path, size
-        self._results: Results[list[Run]] | None = None
-        self._waiting: list[Span] = []
-        self._taken = 0
-        self._runs: dict[int, Run] = {}
-
-    def run_at(self, start: int, joint: Joint) -> Run | None:
-        if self._results is None:
-            step = BLOCKS_PER_TASK * joint.grid
-            lines = range((start // joint.grid + 1) * joint.grid, self._size, step)
-            self._waiting = [(line, line + step) for line in lines]
-            decode = partial(_decode_range, self._path, joint)
-            self._results = self._helpers.start(decode, self._waiting)
-        while self._taken < len(self._waiting) and self._waiting[self._taken][0] <= start:
-            self._runs = {run.blocks[0][0][0]: run for run in self._results.take(self._taken)}
-            self._taken += 1
-        return self._runs.pop(start, None)
-
-    def close(self) -> None:
-        if self._results is not None:
-            self._results.abandon()
-
-
-def _decode_range(path: str, joint: Joint, between: Span) -> list[Run]:
-    """Decode the blocks that start in a range, passing over those in any unusual form."""
-    runs: list[list[tuple[Span, Columns]]] = [[]]
-    with reader(path) as read:
-        end = joint.block_end(read, between[0] - 1)
-        while end is not None and (start := end + joint.gap) < between[1]:
-            if (end := joint.block_end(read, start)) is not None:
-                try:
-                    items = ANNOTATIONS.decode(b"".join((b"[", read(start, end), b"]")))
-                    runs[-1].append(((start, end), Columns.of(items)))
-                except (ValueError, OverflowError, RecursionError):
-                    runs.append([])
-    return [
-        Run([(span, len(part.id)) for span, part in run], Columns.joined([p for _, p in run]))
-        for run in runs
-        if run
-    ]

@@ -15,7 +15,7 @@ from boxview.files.stamp import CHECKSUM_BYTES, check_readable, read_stamped, re
 from boxview.files.text import Text, decode
 from boxview.files.tracked import TrackedFiles
 from boxview.files.workers import Helpers
-from boxview.formats.coco.columns import ReadAhead
+from boxview.formats.coco.ahead import ReadAhead
 from boxview.formats.coco.json_text import Style, list_splices
 from boxview.formats.coco.records import Category, Ids, NotUtf8, Records
 from boxview.formats.coco.scan import ArrayPlace, BadJson, Outline, Span, record_spans, scan

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
@@ -16,13 +16,13 @@ import numpy as np
 from msgspec import Raw, Struct, field
 
 from boxview.files.paths import parts_of
+from boxview.formats.coco.ahead import Run
 from boxview.formats.coco.columns import (
-    ANNOTATIONS,
+    LOWEST_NUMBER_ID,
     NO_ID,
     NOTHING,
     Annotation,
     Columns,
-    Run,
     field_column,
 )
 from boxview.formats.coco.scan import BadJson, Joint, Span
@@ -32,7 +32,7 @@ from boxview.model.attributes import FLAGS, AttributePool
 from boxview.model.shape import Shape
 
 _FIRST_TEXT_ID = -(2**63) + 2
-_WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.0*)?")
+_WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.0*)?")
 
 
 class _Image(Struct, gc=False):
@@ -42,10 +42,8 @@ class _Image(Struct, gc=False):
     height: int = 0
 
 
-_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
-    "annotations": ANNOTATIONS,
-    "images": msgspec.json.Decoder(list[_Image]),
-}
+_IMAGES = msgspec.json.Decoder(list[_Image])
+_Coded = tuple[tuple[int, int, int], Annotation]  # with its image id, category id and id
 
 
 class NotUtf8(Exception):
@@ -67,8 +65,11 @@ class Ids:
         if value is None or isinstance(value, list | dict | bool):
             return NO_ID
         text = str(value).strip()
-        if _WHOLE.fullmatch(text):
-            return int(text.partition(".")[0])
+        if (
+            _WHOLE.fullmatch(text)
+            and LOWEST_NUMBER_ID <= (whole := int(text.partition(".")[0])) < 2**63
+        ):
+            return whole
         if text not in self._codes:
             self._codes[text] = _FIRST_TEXT_ID + len(self._texts)
             self._texts.append(text)
@@ -119,12 +120,20 @@ class Records(Struct):
     def take_block(self, key: str, block: bytes) -> int | None:
         first = self._seen.get(key, 0)
         try:
-            items = _DECODERS[key].decode(b"[" + block + b"]")
-            self._store(key, items, range(first, first + len(items)))
-        except (KeyError, ValueError, OverflowError, RecursionError):
+            if key == "annotations":
+                columns = Columns.decoded(block)
+                self._keep(columns, np.arange(first, first + (count := len(columns.id))))
+            elif key == "images":
+                images = _IMAGES.decode(b"[" + block + b"]")
+                if field_column(images, "id").min(initial=0) < LOWEST_NUMBER_ID:
+                    return None
+                self._keep_images(images, range(first, first + (count := len(images))))
+            else:
+                return None
+        except (ValueError, OverflowError, RecursionError):
             return None
-        self._seen[key] = first + len(items)
-        return len(items)
+        self._seen[key] = first + count
+        return count
 
     def take_records(self, key: str, records: list[bytes]) -> None:
         first = self._seen.get(key, 0)
@@ -143,13 +152,14 @@ class Records(Struct):
                 skipped = self.ids.code(fields.get("id")) if isinstance(fields, dict) else 0
                 self.highest_skipped_id = max(self.highest_skipped_id, skipped)
         if items:
-            self._store(key, list(items.values()), list(items))
+            keep = self._keep_images if key == "images" else self._keep_annotations
+            keep(list(items.values()), list(items))
         self._seen[key] = first + len(records)
 
     def annotations(self) -> Annotations:
         """Return the columns, once the scan is over."""
         if not self._parts:
-            self._store("annotations", [], [])
+            self._keep_annotations([], [])
         columns = [np.concatenate(column) for column in zip(*self._parts, strict=True)]
         self._parts.clear()
         return Annotations(*columns)
@@ -166,11 +176,13 @@ class Records(Struct):
         self._seen[key] = first + len(run.columns.id)
         return run.blocks
 
-    def _store(self, key: str, items: list[Any], indices: range | list[int]) -> None:
-        """Raises ValueError or OverflowError, before storing anything, on an absurd number."""
-        if key == "annotations":
-            self._keep(Columns.of(items), np.fromiter(indices, np.int32, len(indices)))
-            return
+    def _keep_annotations(self, coded: list[Any], indices: Sequence[int]) -> None:
+        codes = np.array([ids for ids, _ in coded], dtype=np.int64).reshape(-1, 3)
+        columns = Columns.of([annotation for _, annotation in coded], lambda _: codes)
+        self._keep(columns, np.array(indices, dtype=np.int32))
+
+    def _keep_images(self, items: list[Any], indices: Sequence[int]) -> None:
+        """Raises OverflowError, before storing anything, on an absurd number."""
         sizes = [field_column(items, side, np.int32) for side in ("width", "height")]
         self.image_ids += field_column(items, "id").tolist()
         self.image_sizes += np.stack(sizes, axis=1).ravel().tolist()
@@ -213,14 +225,16 @@ class Records(Struct):
         width, height = (round(side) if 0 < side < 2**31 - 1 else 0 for side in sides)
         return _Image(code, str(name).encode(errors="replace").decode(), width, height)
 
-    def _annotation(self, fields: dict[str, Any]) -> Annotation:
+    def _annotation(self, fields: dict[str, Any]) -> _Coded:
         crowd, score = fields.get("iscrowd"), number(fields.get("score"))
-        return Annotation(
-            self._id(fields, "image_id"),
-            self._id(fields, "category_id"),
-            bbox_of(fields),
-            self.ids.code(fields.get("id")),
-            -1 if crowd is None else int(truth(crowd)),
+        owners = self._id(fields, "image_id"), self._id(fields, "category_id")
+        bbox = bbox_of(fields)
+        return (*owners, self.ids.code(fields.get("id"))), Annotation(
+            0.0,
+            0.0,
+            bbox,
+            0.0,
+            math.nan if crowd is None else float(truth(crowd)),
             math.nan if score is None else score,
             *(
                 Raw(json.dumps(fields[key])) if key in fields else NOTHING

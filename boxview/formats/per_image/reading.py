@@ -48,6 +48,7 @@ def read_batch(
     parse: Callable[[list[bytes]], Parsed],
     encoding: str | None,
     task: _Task,
+    opened: dict[str, os.stat_result] | None = None,
 ) -> Batch[Parsed]:
     """Parse gets UTF-8 for each image: nothing where the file is absent or unreadable."""
     images, labels = task
@@ -56,7 +57,7 @@ def read_batch(
         utf8 = b""
         try:
             if path is not None:
-                raw, stamps[index] = read_stamped(path, limits.LABEL_FILE_BYTES)
+                raw, stamps[index] = read_stamped(path, limits.LABEL_FILE_BYTES, opened)
                 utf8 = decode(raw, encoding).utf8
         except NeedsEncoding as need:
             foreign.append(need.args[0])
@@ -65,7 +66,7 @@ def read_batch(
         texts.append(utf8)
     if foreign:
         raise NeedsEncoding(b"\n".join(foreign[:200]))
-    return Batch(read_headers(images), stamps, unreadable, parse(texts))
+    return Batch(read_headers(images, opened), stamps, unreadable, parse(texts))
 
 
 def read_batches(
@@ -92,15 +93,18 @@ def read_batches(
 
 
 def _kept_batch(
-    shelf: Shelf | None, read: Callable[[_Task], Batch[Parsed]], numbered: tuple[int, _Task]
+    shelf: Shelf | None, read: Callable[..., Batch[Parsed]], numbered: tuple[int, _Task]
 ) -> Batch[Parsed]:
     slot, task = numbered
     if shelf is None:
         return read(task)
-    paths = [*task[0], *(label or "" for label in task[1])]
-    return shelf.fetch(
-        slot, paths, partial(read, task), lambda b: not b.unreadable and not b.headers.unreadable
-    )
+    paths = [*task[0], *[label or "" for label in task[1]]]
+    opened: dict[str, os.stat_result] = {}
+
+    def lasting(batch: Batch[Parsed]) -> bool:
+        return not batch.unreadable and not batch.headers.unreadable
+
+    return shelf.fetch(slot, paths, partial(read, task, opened), lasting, opened=opened)
 
 
 def bad_row(images: ImageTable, image: int, file: str | None, line: int, why: str) -> Problem:

@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 
 from boxview.formats.coco.columns import NO_ID
+from boxview.formats.coco.packing import Packing, are_exact_integers
 from boxview.formats.coco.records import BadRecord, Records, bbox_of, load_record, number
 from boxview.formats.coco.records import Ids as IdCodes
 from boxview.formats.coco.scan import BadJson, Joint, Outline, Span, record_spans, scan
@@ -51,7 +52,7 @@ class _Result(msgspec.Struct, gc=False):
 
 
 class _Numbers(msgspec.Struct, gc=False):
-    """The commonest form. As MessagePack, each takes the same bytes, which numpy reads at once."""
+    """The commonest form."""
 
     image_id: float
     category_id: float
@@ -61,8 +62,7 @@ class _Numbers(msgspec.Struct, gc=False):
 
 _DECODER = msgspec.json.Decoder(list[_Result])
 _NUMBERS = msgspec.json.Decoder(list[_Numbers])
-_PACKED = msgspec.msgpack.encode(_Numbers(0.0, 0.0, (0.0, 0.0, 0.0, 0.0), 0.0))
-_OFFSETS = [at + 1 for at, byte in enumerate(_PACKED) if byte == 0xCB]  # which announces a float
+_PACKING = Packing(_Numbers(0.0, 0.0, (0.0, 0.0, 0.0, 0.0), 0.0))
 
 
 def _numbers(block: bytes) -> Floats | None:
@@ -73,13 +73,11 @@ def _numbers(block: bytes) -> Floats | None:
         return None
     if not items:
         return None
-    packed, step = msgspec.msgpack.encode(items), len(_PACKED)
-    start = len(packed) - step * len(items)
-    numbers = np.empty((len(items), len(_OFFSETS)))
-    for column, offset in enumerate(_OFFSETS):
-        numbers[:, column] = np.ndarray(len(items), ">f8", packed, start + offset, (step,))
-    ids = numbers[:, :2]
-    return numbers if (ids == ids.round()).all() and np.abs(ids).max() < 2**53 else None
+    packed, step = msgspec.msgpack.encode(items), _PACKING.size
+    numbers = _PACKING.numbers(
+        packed, np.arange(len(packed) - step * len(items), len(packed), step)
+    )
+    return numbers if are_exact_integers(numbers[:, :2]) else None
 
 
 class _Results:

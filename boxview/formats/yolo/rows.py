@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
+import msgspec
 import numpy as np
 from msgspec import Struct, field
 
@@ -14,6 +16,7 @@ from boxview.model.arrays import Floats, Ints, Mask, different
 
 _PLAIN_BYTES = b"0123456789.eE+- \t\r\n"
 _BLOCK_BYTES = 1 << 20
+_NUMBERS = msgspec.json.Decoder(list[float])
 
 
 class Rows(Struct):
@@ -115,12 +118,7 @@ def _parse_plain(texts: Sequence[bytes]) -> Rows | None:
     chars = np.frombuffer(text, dtype=np.uint8)
     blank = chars <= 32
     tokens = np.flatnonzero(blank[:-1] > blank[1:]) + 1
-    if not len(tokens):
-        return None
-    try:
-        with warnings.catch_warnings(action="error"):  # older numpy only warns about bad text
-            values = np.fromstring(text, sep=" ")
-    except (ValueError, DeprecationWarning):
+    if not len(tokens) or (values := _numbers(text, tokens)) is None:
         return None
     line_ends = np.flatnonzero(chars == 10)
     firsts = tokens.searchsorted(line_ends)
@@ -134,6 +132,20 @@ def _parse_plain(texts: Sequence[bytes]) -> Rows | None:
     first_lines = line_ends.searchsorted(np.cumsum([0, *(len(each) + 1 for each in texts[:-1])]))
     file = first_lines.searchsorted(lines, side="right") - 1
     return _summary(len(texts), file, lines - first_lines[file], label, count, starts + 1, values)
+
+
+def _numbers(text: bytes, tokens: Ints) -> Floats | None:
+    """Return the numbers that start at these bytes. As JSON they decode five times faster."""
+    chars = np.frombuffer(listed := bytearray(text), dtype=np.uint8)
+    chars[tokens[1:] - 1], chars[0], chars[-1] = b",[]"
+    with suppress(ValueError):  # JSON has no .5, +1 or 01
+        values = np.fromiter(_NUMBERS.decode(listed), np.float64, len(tokens))
+        return np.copysign(values, -1, out=values, where=chars[tokens] == ord("-"))  # for -0
+    try:
+        with warnings.catch_warnings(action="error"):  # older numpy only warns about bad text
+            return np.fromstring(text, sep=" ")
+    except (ValueError, DeprecationWarning):
+        return None
 
 
 def _summary(
