@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from boxview.model.names import folded
@@ -44,22 +44,31 @@ def stem_of(name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def split_paths(paths: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return each path's folder and name; quickly where neighbours share their folder."""
+def folders_of(paths: Sequence[str]) -> list[str]:
+    """Return each path's folder; quickly where neighbours share theirs."""
     folders: list[str] = []
+    for some, prefix, joined in _runs(paths):
+        shared = joined is not None
+        folders += [prefix[:-1]] * len(some) if shared else [p.rpartition(os.sep)[0] for p in some]
+    return folders
+
+
+def names_of(paths: Sequence[str]) -> list[str]:
+    """Return each path's last part; quickly where neighbours share their folder."""
     names: list[str] = []
+    for some, _, joined in _runs(paths):
+        names += joined.split("\1")[1:] if joined else [p.rpartition(os.sep)[2] for p in some]
+    return names
+
+
+def _runs(paths: Sequence[str]) -> Iterator[tuple[Sequence[str], str, str | None]]:
+    """Yield some paths, the first one's folder and, if all lie there, their joined names."""
     for start in range(0, len(paths), _PATHS_AT_ONCE):
         some = paths[start : start + _PATHS_AT_ONCE]
         prefix = some[0][: some[0].rfind(os.sep) + 1]
         joined = "\0".join(["", *some]).replace("\0" + prefix, "\1")
-        if "\0" not in joined and os.sep not in joined and joined.count("\1") == len(some):
-            folders += [prefix[:-1]] * len(some)
-            names += joined.split("\1")[1:]
-        else:
-            parts = [path.rpartition(os.sep) for path in some]
-            folders += [part[0] for part in parts]
-            names += [part[2] for part in parts]
-    return folders, names
+        shared = "\0" not in joined and os.sep not in joined and joined.count("\1") == len(some)
+        yield some, prefix, joined if shared else None
 
 
 def stems_of(names: list[str]) -> list[str]:

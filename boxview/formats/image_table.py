@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from boxview.files.cache import Shelf
-from boxview.files.paths import split_paths
+from boxview.files.paths import names_of
 from boxview.files.workers import FEWEST_TASKS, Helpers
 from boxview.formats.options import Options
 from boxview.imaging.header import UnreadableImage, read_header
@@ -120,7 +120,7 @@ def image_order(paths: Sequence[str], splits: Sequence[str], wanted: str | None)
     """Return the indices of the images in the wanted splits, by split and name."""
     names = sorted(set(splits), key=split_order)
     kept = names if wanted is None else wanted_splits(wanted.split(","), names)
-    keys = natural_keys(split_paths(paths)[1])
+    keys = natural_keys(names_of(paths))
     ranks = {name: rank for rank, name in enumerate(names) if name in kept}
     order = sorted(range(len(paths)), key=keys.__getitem__)
     if len(ranks) < len(names):

@@ -16,6 +16,8 @@ NONE = -1  # in a column of images, rows or class ids
 def different(*arrays: NDArray[Number]) -> NDArray[Number]:
     """Return the values that occur, in order: np.unique is slower, and imports much at first."""
     values = np.concatenate(arrays, axis=None)
+    if (dense := _present(values)) is not None:
+        return (np.flatnonzero(dense[0]) + dense[1]).astype(values.dtype)
     values.sort()
     first = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=first[1:])
@@ -24,15 +26,30 @@ def different(*arrays: NDArray[Number]) -> NDArray[Number]:
 
 def distinct(values: Ints) -> tuple[Ints, Ints]:
     """Return the different values in order, and each value's index among them."""
-    low = int(values.min()) if len(values) else 0
-    if not len(values) or int(values.max()) - low > 8 * len(values):
+    if (dense := _present(values)) is None:
         return np.unique(values, return_inverse=True)
-    present = np.bincount(offsets := values - low) > 0
-    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
+    present, low = dense
+    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[values - np.int64(low)]
+
+
+def _present(values: Ints) -> tuple[Mask, int] | None:
+    """Tell which numbers from the lowest on occur, unless they are too far apart for a table."""
+    if not len(values) or values.dtype == np.uint64:
+        return None
+    low, high = int(values.min()), int(values.max())
+    if high - low > 8 * len(values):
+        return None
+    present = np.zeros(high - low + 1, dtype=bool)
+    present[values - np.int64(low)] = True
+    return present, low
 
 
 def stable_order(values: Ints) -> Ints:
-    """Return a stable argsort of 32-bit values. Sorting them with their places is far quicker."""
-    keys = values.astype(np.int64) << 32 | np.arange(len(values))
-    keys.sort()
-    return keys & 0xFFFFFFFF
+    """Return a stable argsort of 32-bit values. Numpy has a radix sort for 16 bits alone."""
+    if (values[1:] >= values[:-1]).all():
+        return np.arange(len(values))
+    offsets = values - np.int64(values.min())
+    order = np.argsort(offsets.astype(np.uint16), kind="stable")
+    if offsets.max() >> 16:
+        order = order[np.argsort((offsets >> 16).astype(np.uint16)[order], kind="stable")]
+    return order

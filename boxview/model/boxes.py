@@ -104,7 +104,10 @@ class BoxTable:
             return BoxState(np.zeros((len(rows), 4)), zeros, zeros, known)
         rows = np.where(known, rows, 0)
         return BoxState(
-            self.edges[rows], self.label[rows], self.attributes[rows], self.alive[rows] & known
+            self.edges.take(rows, 0),
+            self.label[rows],
+            self.attributes[rows],
+            self.alive[rows] & known,
         )
 
     def assign(self, rows: Ints, state: BoxState) -> None:

@@ -24,13 +24,17 @@ class Notation(Struct, frozen=True):
     offset: tuple[int, int, int, int] = (0, 0, 0, 0)  # written number minus edge
 
     def to_edges(self, numbers: ArrayLike, sizes: ArrayLike | None = None) -> Floats:
-        edges: Floats = np.asarray(numbers, dtype=np.float64) - self.offset
-        if self.anchor == "centre":
-            half = edges[..., 2:] / 2
-            edges[..., 2:] = edges[..., :2] + half
-            edges[..., :2] -= half
-        elif self.anchor == "origin":
-            edges[..., 2:] += edges[..., :2]
+        edges: Floats = np.array(numbers, dtype=np.float64)
+        if any(self.offset):
+            edges -= self.offset
+        for axis in (0, 1):  # numpy is several times slower on rows of two
+            low, high = edges[..., axis], edges[..., axis + 2]
+            if self.anchor == "centre":
+                half = high / 2
+                np.add(low, half, out=high)
+                low -= half
+            elif self.anchor == "origin":
+                high += low
         return edges * self._scale(sizes) if self.normalized else edges
 
     def from_edges(self, edges: ArrayLike, sizes: ArrayLike | None = None) -> Floats:

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from boxview.files.paths import split_paths
+from boxview.files.paths import names_of
 from boxview.model.arrays import Mask
 
 _ANSWERS_KEPT = 16
@@ -30,7 +30,7 @@ class ImageNames:
 
     @cached_property
     def _names(self) -> list[str]:
-        return list(map(str.casefold, split_paths(self._paths)[1]))
+        return list(map(str.casefold, names_of(self._paths)))
 
     @cached_property
     def _whole_paths(self) -> list[str]:

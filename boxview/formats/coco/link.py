@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from itertools import filterfalse
 from pathlib import PureWindowsPath
 
 import numpy as np
 from msgspec import Struct, field
 
-from boxview.files.paths import is_inside, safe_name, split_paths
+from boxview.files.paths import folders_of, is_inside, safe_name
 from boxview.files.tracked import TrackedFiles
 from boxview.files.workers import Helpers
 from boxview.formats.coco.categories import class_table
@@ -113,7 +114,7 @@ def link(layout: CocoLayout, options: Options, helpers: Helpers, progress: Progr
         problems += _bad_records(part)
         problems += _id_problems(part, ids)
         problems += _link_images(part, number, parts, met, finder, ids)
-    used = dict(zip(split_paths(list(met.index))[0], met.files, strict=True))
+    used = dict(zip(folders_of(list(met.index)), met.files, strict=True))
     # The images of an unreadable file would look unlabelled, and edits to them would go astray.
     if layout.unlisted and not loaded.failures:
         _add_unlisted(layout, met, used)
@@ -156,23 +157,27 @@ def _boxes(parts: list[Part], ids: Ids, position: Ints) -> tuple[BoxTable, Class
         [part.file for part in parts], [part.annotations.category_id for part in parts], ids
     )
     image = position[np.concatenate([part.image for part in parts])]
-    kept: np.ndarray | slice = slice(None) if (image >= 0).all() else image >= 0
+    left_out = np.count_nonzero(image < 0)
+    order = stable_order(image)[left_out:] if left_out or (image[1:] < image[:-1]).any() else None
+
+    def arranged(columns: Sequence[np.ndarray]) -> np.ndarray:
+        whole = columns[0] if len(columns) == 1 else np.concatenate(columns)
+        return whole if order is None else whole.take(order, 0)
 
     def column(name: str) -> np.ndarray:
-        columns = [getattr(part.annotations, name) for part in parts]
-        whole: np.ndarray = columns[0] if len(columns) == 1 else np.concatenate(columns)
-        return whole[kept]
+        return arranged([getattr(part.annotations, name) for part in parts])
 
     edges = column("bbox")  # turned into edges in place: at this size a copy takes a while
-    edges[:, 2:] += edges[:, :2]
+    edges[:, 2] += edges[:, 0]
+    edges[:, 3] += edges[:, 1]
     boxes = BoxTable(
-        image[kept],
+        arranged([image]),
         edges,
-        np.concatenate(labels)[kept],
+        arranged(labels),
         copy=False,
         **{name: column(name) for name in ("attributes", "score", "kind", "record")},
     )
-    return boxes, classes, column("id")[stable_order(image[kept])]
+    return boxes, classes, column("id")
 
 
 def _misnamed_lists(part: Part) -> list[str]:
@@ -229,8 +234,10 @@ def _id_problems(part: Part, ids: Ids) -> list[Problem]:
     ):
         if (codes[1:] > codes[:-1]).all():
             continue
-        ordered = np.sort(codes[codes != NO_ID])
-        if len(repeated := different(ordered[1:][ordered[1:] == ordered[:-1]])):
+        given = codes[codes != NO_ID]
+        if len(different(given)) < len(given):
+            values, counts = np.unique(given, return_counts=True)
+            repeated = values[counts > 1]
             listed = some_of([ids.text(code) for code in repeated.tolist()], 5)
             report(
                 "error",
@@ -260,22 +267,27 @@ def _link_images(
         names = [n or f"image {ids.text(c)}" for n, c in zip(names, records.image_ids, strict=True)]
     start = len(met.index)
     owners = met.extend(finder.paths(names, file.path, file.split), file.split, number, records)
-    by_code = dict(zip(records.image_ids, owners, strict=True))
-    for owner in range(start, len(met.index)) if len(by_code) < len(owners) else ():
-        if by_code[met.codes[owner]] != owner:
-            met.locked[owner] = (
+    listed = np.array(records.image_ids, dtype=np.int64)
+    codes, positions = distinct(np.concatenate([listed, part.annotations.image_id]))
+    last_entry = np.full(len(codes), -1)  # with each code, as trainers take it
+    np.maximum.at(last_entry, positions[: len(listed)], np.arange(len(listed)))
+    owner_of = np.append(np.array(owners, dtype=np.int64), -1)[last_entry]
+    if np.count_nonzero(last_entry >= 0) < len(listed):
+        heirs = owner_of[codes.searchsorted(met.codes[start:])]
+        for owner in np.flatnonzero(heirs != np.arange(start, len(met.index))).tolist():
+            met.locked[start + owner] = (
                 f"This image shares its id with another in {file.path}, so its boxes would land "
                 "on that one. Export the dataset to COCO, which numbers them afresh."
             )
-    codes, positions = distinct(part.annotations.image_id)
-    for code in [code for code in codes.tolist() if code not in by_code]:
+    for place in np.flatnonzero(last_entry < 0).tolist():
+        code = int(codes[place])
         name = safe_name(f"image {ids.text(code)} of {os.path.basename(file.path)}")
-        by_code[code] = met.add(
+        owner_of[place] = met.add(
             os.path.join(os.path.dirname(file.path), name), file.split, number, code
         )
-    image = np.array([by_code[code] for code in codes.tolist()], dtype=np.int64)[positions]
-    part.image = np.where(image < start, -1, image)
-    earlier = Counter(met.files[owner] for owner in owners if owner < start)
+    image = owner_of[positions[len(listed) :]]
+    part.image = np.where(image < start, -1, image) if start else image
+    earlier = Counter(met.files[owner] for owner in owners if owner < start) if start else {}
     # COCO's test-dev is part of its test split by design.
     others = [(parts[f].file.split, n) for f, n in earlier.items()]
     within = split_role(file.split) == "test" and not len(image)

@@ -138,13 +138,21 @@ class _Cursor:
             )
 
 
-def scan(read: Reader, consumer: Consumer, reached: Callable[[int], None]) -> Outline:
-    """Hand the three arrays' records to the consumer, or raise BadJson."""
+def scan(
+    read: Reader, consumer: Consumer, reached: Callable[[int], None], bare: str | None = None
+) -> Outline:
+    """Hand the three arrays' records to the consumer, or raise BadJson.
+
+    Bare names the array that a file stands for if it is nothing but a list.
+    """
     cursor, outline = _Cursor(read, 3 if read(0, 3) == b"\xef\xbb\xbf" else 0), Outline()
-    if cursor.peek() == "[":
+    if cursor.peek() != "[":
+        cursor.expect("{")
+        more = cursor.peek() != "}" or not cursor.expect("}")
+    elif bare is not None:
+        outline.arrays[bare], more = _array(read, cursor, bare, consumer, reached), False
+    else:
         raise BadJson("it is a bare list, as of predictions, and not a dataset with images")
-    cursor.expect("{")
-    more = cursor.peek() != "}" or not cursor.expect("}")
     while more:
         key, (start, _) = cursor.value()
         if not isinstance(key, str):

@@ -8,11 +8,19 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import count, groupby
+from itertools import chain, count, groupby
 
 from msgspec import Struct
 
-from boxview.files.paths import is_inside, parts_of, shared_start, split_paths, stem_of, stems_of
+from boxview.files.paths import (
+    folders_of,
+    is_inside,
+    names_of,
+    parts_of,
+    shared_start,
+    stem_of,
+    stems_of,
+)
 from boxview.files.stamp import read_stamped
 from boxview.files.survey import kind_of
 from boxview.files.text import NotText, decode_alone
@@ -23,6 +31,7 @@ from boxview.model.names import folded
 from boxview.model.problem import Problem
 from boxview.model.splits import split_role, split_words
 
+_AT_ONCE = 2000
 _FLAG_COLUMN = re.compile(r"\s+(?:-1|0|1)$")  # VOC's per-class lists
 
 
@@ -55,15 +64,15 @@ def assign_splits(
     splits = [""] * len(images)
     problems: list[Problem] = []
     folders: dict[str, list[int]] = {}
-    start, (homes, names) = 0, split_paths(images)
-    for folder, run in groupby(homes):
+    start = 0
+    for folder, run in groupby(folders_of(images)):
         folders.setdefault(folder, []).extend(range(start, start := start + len(list(run))))
     finder = None
     for source in sources:
         if os.path.isdir(source.path):
             members = [i for f, held in folders.items() if is_inside(f, source.path) for i in held]
         else:
-            finder = finder or _Finder(images, names, labels)
+            finder = finder or _Finder(images, labels)
             members = finder.members(source, encoding, problems)
         earlier = Counter(filter(None, map(splits.__getitem__, members)))
         for index in members:
@@ -108,15 +117,19 @@ def overlap(count: int, first: str, second: str, file: str) -> Problem:
     )
 
 
+def _stems(paths: Sequence[str]) -> list[str]:
+    """In parts, so that the names in between need no fresh memory."""
+    parts = (paths[start : start + _AT_ONCE] for start in range(0, len(paths), _AT_ONCE))
+    return list(chain.from_iterable(stems_of(names_of(part)) for part in parts))
+
+
 class _Finder:
     """Finds the image that a list's line means, however stale its folders are."""
 
-    def __init__(
-        self, images: Sequence[str], names: list[str], labels: Sequence[str | None]
-    ) -> None:
+    def __init__(self, images: Sequence[str], labels: Sequence[str | None]) -> None:
         self._images = images
-        self._stems = stems_of(names)
-        self._label_stems = stems_of(split_paths([label or "" for label in labels])[1])
+        self._stems = _stems(images)
+        self._label_stems = _stems([label or "" for label in labels])
         # Usually a line is the stem of exactly one image, and nothing has to be weighed.
         self._sole = dict(zip(self._stems, count()))
         if len(self._sole) < len(images) or self._stems != self._label_stems:
@@ -144,6 +157,8 @@ class _Finder:
             message = f"Cannot read this list of images: {cause(error)}. Its split is not shown."
             problems.append(Problem("bad-file", "error", message, source.path))
             return []
+        if lines == self._stems and len(self._sole) == len(lines) and lines == self._label_stems:
+            return list(range(len(lines)))
         with suppress(KeyError):
             return list(dict.fromkeys(map(self._sole.__getitem__, lines)))
         found = [self._find(line, source.path) for line in lines]

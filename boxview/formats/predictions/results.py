@@ -37,7 +37,6 @@ from boxview.model.attributes import AttributePool
 from boxview.model.notation import NOTATIONS, Notation
 from boxview.model.progress import Progress
 
-_WRAPPER = b'{"annotations":'  # makes a bare list look like a whole file
 _MOST_LOCATED = 2000  # entries whose line is worked out
 
 
@@ -152,13 +151,13 @@ def read_results(
     path: str, text: bytes, notation: Notation | None, progress: Progress
 ) -> PredictionFile:
     bare = re.match(rb"\s*\[", text) is not None
-    text = b"".join([_WRAPPER, text.rstrip(b"\x1a"), b"}"]) if bare else text
     results, title = _Results(), f"Reading {os.path.basename(path)}"
     try:
         outline = scan(
             lambda start, end: text[start:end],
             results,
             lambda at: progress.report(title, at >> 10, len(text) >> 10),
+            bare="annotations",
         )
     except BadJson as error:
         offset, why = error.offset or 0, str(error)
@@ -166,12 +165,11 @@ def read_results(
             raise unreadable(Where(path), "it is empty; a list of no results is []") from None
         if re.search(rb",\s*\Z", text[max(offset - 200, 0) : offset]) and text[offset:][:1] == b"]":
             why = "a comma follows the last entry"
-        elif offset >= len(text) - 1:
+        elif offset >= len(text.rstrip()) or why == "the file ends":
             why = "the file ends too soon"
         where = Where(path, text.count(b"\n", 0, offset) + 1)
-        byte = max(offset - bare * len(_WRAPPER), 0)
-        raise unreadable(where, f"it is not valid JSON ({why}, at byte {byte:,})") from None
-    if "annotations" not in outline.members:
+        raise unreadable(where, f"it is not valid JSON ({why}, at byte {offset:,})") from None
+    if not bare and "annotations" not in outline.members:
         raise unreadable(Where(path), 'it is no list of results, and has no "annotations"')
     entries, image, label, bbox, score = map(np.concatenate, zip(*results.parts, strict=True))
     lines = _Lines(path, text, outline)

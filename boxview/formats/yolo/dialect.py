@@ -63,12 +63,13 @@ def detect_dialect(
 
 
 def interpret(rows: Rows, dialect: Dialect, sizes: Ints) -> Meaning:
-    size, numbers, score = sizes[rows.file], rows.head[:, :4], rows.head[:, 4].copy()
+    size, numbers, score = sizes.take(rows.file, 0), rows.head[:, :4], rows.head[:, 4].copy()
     if dialect.score_second:
         second = rows.count == 5
         numbers = np.where(second[:, None], rows.head[:, 1:], numbers)
         score[second] = rows.head[second, 0]
-    score[(score > 1) & (score % 1 == 0)] = np.nan  # a track id
+    above = np.flatnonzero(score > 1)
+    score[above[score[above] % 1 == 0]] = np.nan  # a track id
     edges = dialect.notation.to_edges(numbers, size)
     kind = np.zeros(len(edges), dtype=np.uint8)
     long = np.flatnonzero(rows.count > 5)
