@@ -152,12 +152,14 @@ class Editor:
     def restore(self, text: str, rows: Ints, state: BoxState) -> None:
         """Put rows into a state that they had before."""
         before = self.data.boxes.state(rows)
-        changed = before.differs(state)
-        if not changed.any():
+        changed = np.flatnonzero(before.differs(state))
+        if not len(changed):
             return
         if not np.isfinite(state.edges).all():
             raise BoxviewError("A box needs four finite numbers.")
-        edit = BoxEdit(rows[changed], before.take(changed), state.take(changed))
+        if len(changed) < len(rows):
+            before, state = before.take(changed), state.take(changed)
+        edit = BoxEdit(rows[changed], before, state)
         self._refuse_locked(self.data.boxes.image[edit.rows])
         with self.step(text) as step:
             self.data.boxes.assign(edit.rows, edit.after)

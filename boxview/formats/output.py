@@ -85,19 +85,17 @@ class ExportJob(Struct, dict=True):
         paths = self.data.images.paths
         names = [safe_name(paths[image].rpartition(os.sep)[2]) for image in self.images.tolist()]
         scopes = [""] * len(names) if across_splits else self.splits
-        keys = [
-            (scope, stem_of(name).casefold()) for scope, name in zip(scopes, names, strict=True)
-        ]
+        keys = [f"{s}/{stem_of(name).casefold()}" for s, name in zip(scopes, names, strict=True)]
         taken, seen = set(keys), set()
         renamed = np.zeros(len(names), dtype=bool)
-        for position, (scope, key) in enumerate(keys if len(taken) < len(keys) else ()):
-            if (scope, key) in seen:
-                number = next(n for n in count(2) if (scope, f"{key}_{n}") not in taken)
-                taken.add((scope, f"{key}_{number}"))
+        for position, key in enumerate(keys if len(taken) < len(keys) else ()):
+            if key in seen:
+                number = next(n for n in count(2) if f"{key}_{n}" not in taken)
+                taken.add(f"{key}_{number}")
                 stem = stem_of(names[position])
                 names[position] = f"{stem}_{number}{names[position][len(stem) :]}"
                 renamed[position] = True
-            seen.add((scope, key))
+            seen.add(key)
         return names, self.image_loss(renamed, "name collisions", "renamed with _2, _3 and so on")
 
     def loss(self, affected: Mask, what: str, action: str) -> list[Loss]:
@@ -136,6 +134,16 @@ class Output(Struct):
     boxes: int  # how many are written
     losses: list[Loss] = field(default_factory=list)
     hard_links: bool = False  # some of its readers refuse symbolic ones
+
+
+class ImageFile(Struct, gc=False):
+    """One image's entry in Files. A partial for each would hold up the garbage collector."""
+
+    content: Callable[[int], list[bytes]]
+    position: int
+
+    def __call__(self) -> list[bytes]:
+        return self.content(self.position)
 
 
 def encoded(text: str) -> list[bytes]:

@@ -44,11 +44,15 @@ def _present(values: Ints) -> tuple[Mask, int] | None:
     return present, low
 
 
+def ascending(values: Ints) -> bool:
+    return bool((values[1:] >= values[:-1]).all())
+
+
 def stable_order(values: Ints) -> Ints:
-    """Return a stable argsort of 32-bit values. Numpy has a radix sort for 16 bits alone."""
-    if (values[1:] >= values[:-1]).all():
+    """Return a stable argsort of values under 2³² apart. Numpy's radix sort takes 16 bits."""
+    if ascending(values):
         return np.arange(len(values))
-    offsets = values - np.int64(values.min())
+    offsets = np.subtract(values, values.min(), dtype=np.uint32, casting="unsafe")
     order = np.argsort(offsets.astype(np.uint16), kind="stable")
     if offsets.max() >> 16:
         order = order[np.argsort((offsets >> 16).astype(np.uint16)[order], kind="stable")]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from copy import copy as shallow_copy
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import ArrayLike
 
-from boxview.model.arrays import Floats, Ints, Mask, stable_order
+from boxview.model.arrays import Floats, Ints, Mask, ascending, different, stable_order
 
 _COLUMNS = ("image", "edges", "label", "attributes", "alive", "score", "kind", "record")
 
@@ -22,15 +24,14 @@ class BoxState(Struct, frozen=True):
     alive: Mask
 
     def differs(self, other: BoxState) -> Mask:
-        changed = (self.edges != other.edges).any(axis=1)
+        changed = np.ascontiguousarray(self.edges != other.edges).view(np.uint32)[:, 0] != 0  # any
         changed |= (self.label != other.label) | (self.attributes != other.attributes)
         result: Mask = (self.alive != other.alive) | (self.alive & changed)
         return result
 
     def take(self, chosen: Ints | Mask) -> BoxState:
-        return BoxState(
-            self.edges[chosen], self.label[chosen], self.attributes[chosen], self.alive[chosen]
-        )
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return BoxState(*(column.take(rows, 0) for column in astuple(self)))
 
 
 class BoxTable:
@@ -57,8 +58,7 @@ class BoxTable:
         """
         images = np.asarray(image, dtype=np.int32)
         count = len(images)
-        ordered = bool((images[1:] >= images[:-1]).all())
-        order = None if ordered else stable_order(images)
+        order = None if ascending(images) else stable_order(images)
 
         def arranged(values: np.ndarray) -> np.ndarray:
             if order is not None:
@@ -78,7 +78,7 @@ class BoxTable:
         self.kind: Ints = column(kind, np.uint8)  # a Kind
         self.record: Ints = column(record, np.int32)  # its place in its file; -1 when new
         self._grouped = count
-        self._appended: dict[int, list[int]] = {}
+        self._appended: dict[int, tuple[int, ...]] = {}
         self._spare: dict[str, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -128,16 +128,17 @@ class BoxTable:
             buffer[start:end] = getattr(other, name)
             self._spare[name] = buffer
             setattr(self, name, buffer[:end])
-        for row, image in enumerate(other.image.tolist(), start):
-            self._appended.setdefault(image, []).append(row)
+        firsts = np.flatnonzero(np.diff(other.image, prepend=-1))
+        runs = pairwise([*(firsts + start).tolist(), end])
+        for image, run in zip(other.image[firsts].tolist(), runs, strict=True):
+            self._appended[image] = (*self._appended.get(image, ()), *range(*run))
         return np.arange(start, end)
 
     def truncate(self, count: int) -> None:
         """Take back the latest appends, of which nobody has heard yet."""
-        for image in self.image[count:].tolist():
-            self._appended[image].pop()
-            if not self._appended[image]:
-                del self._appended[image]
+        for image in different(self.image[count:]).tolist():
+            if kept := tuple(row for row in self._appended.pop(image) if row < count):
+                self._appended[image] = kept
         for name in _COLUMNS:
             setattr(self, name, getattr(self, name)[:count])
 
@@ -157,6 +158,6 @@ class BoxTable:
         twin = shallow_copy(self)
         for name in ("edges", "label", "attributes", "alive"):
             setattr(twin, name, getattr(self, name).copy())
-        twin._appended = {image: list(rows) for image, rows in self._appended.items()}
+        twin._appended = dict(self._appended)
         twin._spare = {}
         return twin

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 from PIL import Image
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QImage
 
 from boxview.imaging.decode import decode
@@ -22,6 +22,7 @@ from boxview.ui.tasks import Tasks
 
 PREVIEW_SIDE = 2560  # larger images are decoded in full only when the zoom calls for it
 _SMALLEST_LEVEL = 900
+_LOOK_AHEAD_MS = 10
 _CACHE_BYTES = 96 * MB
 _STRIP_PIXELS = 1 << 20  # converting holds the GIL, so it goes in strips
 
@@ -47,12 +48,14 @@ class Pictures(QObject):
         self._cache: OrderedDict[_Key, Picture] = OrderedDict()
         self._pending: dict[_Key, Future[Picture]] = {}
         self._pool = ThreadPoolExecutor(2, thread_name_prefix="boxview-picture")
+        self._look_ahead = QTimer(self, singleShot=True, interval=_LOOK_AHEAD_MS)
+        self._look_ahead.timeout.connect(self._fetch_neighbours)
         state.document_changed.connect(self._forget)
         state.image_changed.connect(self._fetch_around)
 
     @property
     def busy(self) -> bool:
-        return bool(self._pending)
+        return bool(self._pending) or self._look_ahead.isActive()
 
     def current(self) -> Picture | None:
         """Return the best picture of the current image so far."""
@@ -72,6 +75,7 @@ class Pictures(QObject):
         wait(self._pending.values(), seconds)
 
     def close(self) -> None:
+        self._look_ahead.stop()
         self._pool.shutdown(cancel_futures=True)
 
     def _key(self, image: int, full: bool = False) -> _Key:
@@ -89,8 +93,9 @@ class Pictures(QObject):
         for key in [key for key, each in self._cache.items() if key[2] or each.failure]:
             del self._cache[key]
         self._fetch_previews(state.image)
-        if self.current() is not None:  # until then, others would only slow it down
-            self._fetch_neighbours()
+        self._look_ahead.stop()
+        if self.current() is not None:  # until it is painted, others would only slow that down
+            self._look_ahead.start()
 
     def _fetch_neighbours(self) -> None:
         self._fetch_previews(*map(self._state.neighbour, (1, -1, 2)))
@@ -118,7 +123,7 @@ class Pictures(QObject):
             self._trim()
         if is_current:
             self.changed.emit()
-            self._fetch_neighbours()
+            self._look_ahead.start()
 
     def _trim(self) -> None:
         shown = None if self._state.image is None else self._key(self._state.image)[0]

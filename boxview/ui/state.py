@@ -13,7 +13,7 @@ from PySide6.QtGui import QColor
 from boxview.document.document import Document
 from boxview.document.editor import Change, Editor
 from boxview.document.inspection import Inspection
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Floats, Ints, Mask, different
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.colours import class_colour
@@ -189,9 +189,8 @@ class State(QObject):
         return place if found else None
 
     def select(self, rows: ArrayLike) -> None:
-        wanted = np.zeros(len(self.data.boxes), dtype=bool)
-        wanted[np.asarray(rows, dtype=np.int64)] = True
-        chosen = np.flatnonzero(wanted & self.data.boxes.alive)
+        wanted = different(np.asarray(rows, dtype=np.int64))
+        chosen = wanted[self.data.boxes.alive[wanted]]
         if not np.array_equal(chosen, self.selection):
             self.selection = chosen
             self.selection_changed.emit()

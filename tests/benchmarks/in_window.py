@@ -32,6 +32,7 @@ class Driver:
         app.start_qt(sys.exit)
         self.window = MainWindow(FEATURES, Settings(persistent=False))
         self.state = self.window.state
+        gc.freeze()  # as app.run_window does
         self.window.resize(1366, 740)
         self.window.show()
         self.window.activateWindow()

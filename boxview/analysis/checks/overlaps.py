@@ -28,7 +28,7 @@ def near_twins(image: Ints, edges: Floats) -> tuple[Ints, Ints]:
     distance = 1
     while len(active := active[along[active + distance] <= reach[active]]):
         first, second = order[active], order[active + distance]
-        twins = geometry.iou(edges[first], edges[second]) >= TWIN_IOU - 1e-9
+        twins = geometry.iou(edges.take(first, 0), edges.take(second, 0)) >= TWIN_IOU - 1e-9
         firsts.append(first[twins])
         seconds.append(second[twins])
         matched[active[twins]] += 1

@@ -7,6 +7,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from itertools import repeat
+from operator import contains
 
 import numpy as np
 
@@ -39,8 +41,11 @@ class ImageNames:
     def _matching(self, text: str, is_pattern: bool) -> Mask:
         text = text.casefold()
         names = self._whole_paths if "/" in text else self._names
-        if not is_pattern:
-            return np.array([text in name for name in names], dtype=bool)
-        matches = matcher("*/" + text.lstrip("/") if "/" in text else text)
-        piece = max(re.split(r"[*?]", text), key=len)  # far quicker to look for than the pattern
-        return np.array([piece in name and bool(matches(name)) for name in names], dtype=bool)
+        # The longest piece is far quicker to look for than the pattern.
+        piece = max(re.split(r"[*?]", text), key=len) if is_pattern else text
+        found = np.frombuffer(bytearray(map(contains, names, repeat(piece))), dtype=bool)
+        if is_pattern and (text != f"*{piece}*" or "/" in text):
+            matches = matcher("*/" + text.lstrip("/") if "/" in text else text)
+            likely = np.flatnonzero(found)
+            found[likely] = list(map(bool, map(matches, map(names.__getitem__, likely.tolist()))))
+        return found

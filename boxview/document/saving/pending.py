@@ -6,6 +6,7 @@ Crash recovery, conflicts with other people's edits and reloading all go this wa
 from __future__ import annotations
 
 import os
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Pending(Struct):
 def image_keys(document: Document, images: Ints) -> list[str]:
     storage, paths = document.storage, document.data.images.paths
     prefix = os.path.join(storage.source.layout.root if storage.archive else storage.home, "")
-    return [paths[image].removeprefix(prefix) for image in images.tolist()]
+    return list(map(str.removeprefix, map(paths.__getitem__, images.tolist()), repeat(prefix)))
 
 
 def pending_edits(document: Document, rows: Ints | None = None) -> Pending:
@@ -81,16 +82,18 @@ def count_alike(boxes: BoxTable, images: Ints, before: BoxState, after: BoxState
         rows = np.concatenate([np.empty(0, np.int64), *map(boxes.rows_of, distinct)])
     else:
         rows = np.flatnonzero(boxes.alive & np.isin(boxes.image, images[wanted], kind="table"))
-    known = np.sort(_digests(boxes.image[rows], boxes.edges[rows], boxes.label[rows]))
+    known = np.sort(_digests(boxes.image[rows], boxes.edges.take(rows, 0), boxes.label[rows]))
     edges = np.where(before.alive[:, None], before.edges, after.edges)
     labels = np.where(before.alive, before.label, after.label)
     sought = _digests(images[wanted], edges[wanted], labels[wanted])
-    counts[wanted] = known.searchsorted(sought, side="right") - known.searchsorted(sought)
+    sought, places = np.unique(sought, return_inverse=True)  # in order they are found far sooner
+    counts[wanted] = (known.searchsorted(sought, side="right") - known.searchsorted(sought))[places]
     return counts
 
 
 def _digests(images: Ints, edges: Floats, labels: Ints) -> Ints:
     # Off the half, where rounding in a file would tip real boxes either way.
-    whole = np.floor(np.clip(edges, -1e15, 1e15) + 0.4871).astype(np.int64)
-    digests: Ints = whole @ _MIXERS[:4] + images * _MIXERS[4] + labels * _MIXERS[5]
+    digests: Ints = images * _MIXERS[4] + labels * _MIXERS[5]
+    for side, mixer in zip(edges.T, _MIXERS, strict=False):
+        digests += np.floor(side.clip(-1e15, 1e15) + 0.4871).astype(np.int64) * mixer
     return digests

@@ -118,7 +118,7 @@ class Journal:
             rows = different(rows, self._owed)
         frames: list[msgspec.Struct] = [] if self._size else [_Head.of(self.document)]
         frames.append(self._frame(rows, classes or not self._size or not self.up_to_date))
-        data = memoryview(b"".join(map(_framed, frames)))
+        data = memoryview(b"".join(part for frame in frames for part in _framed(frame)))
         try:
             file = self._file = self._file or self._open()
             file.seek(self._size)  # over any frame that was cut short
@@ -222,9 +222,9 @@ def keep_list(document: Document, skipped: Sequence[str]) -> Path | None:
     return path
 
 
-def _framed(frame: msgspec.Struct) -> bytes:
+def _framed(frame: msgspec.Struct) -> tuple[bytes, bytes]:
     body = msgspec.msgpack.encode(frame)
-    return _FRAME_HEAD.pack(len(body), zlib.crc32(body)) + body
+    return _FRAME_HEAD.pack(len(body), zlib.crc32(body)), body
 
 
 def _bodies(data: bytes) -> Iterator[bytes]:

@@ -20,7 +20,7 @@ from boxview.formats.output import MEDIA, ExportJob, ExportOptions, Loss, Output
 from boxview.formats.registry import format_named
 from boxview.imaging.orientation import upright_points
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask, different
+from boxview.model.arrays import Floats, Ints, Mask, different, stable_order
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, ConflictError, counted
 from boxview.model.images import ImageFlag, ImageTable
@@ -204,7 +204,7 @@ def _job(
     position_of = np.full(len(table), -1)
     position_of[chosen] = np.arange(len(chosen))
     rows = np.flatnonzero(alive & (position_of[boxes.image] >= 0))
-    rows = rows[np.argsort(boxes.image[rows], kind="stable")]
+    rows = rows[stable_order(boxes.image[rows])]
     if options.resplit is None:
         names = [safe_name(name or _DEFAULT_SPLIT) for name in table.split_names]
         splits = [names[index] for index in table.split[chosen].tolist()]
@@ -232,7 +232,7 @@ def _job(
             for row, shape in found.items()
         }
 
-    edges = boxes.edges[rows]
+    edges = boxes.edges.take(rows, 0)
     for index in np.flatnonzero(turned[boxes.image[rows]]).tolist():
         edges[index] = geometry.bounds(turn(edges[index].reshape(2, 2), int(rows[index])))
     swapped = (turned & (table.orientation > 4))[chosen, None]

@@ -27,7 +27,7 @@ from boxview.formats.discovery import roles
 from boxview.formats.discovery.split_lists import overlap
 from boxview.formats.image_table import image_order, picked
 from boxview.formats.options import Options
-from boxview.model.arrays import Ints, different, distinct, stable_order
+from boxview.model.arrays import Ints, ascending, different, distinct, stable_order
 from boxview.model.attributes import AttributePool
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
@@ -158,7 +158,7 @@ def _boxes(parts: list[Part], ids: Ids, position: Ints) -> tuple[BoxTable, Class
     )
     image = position[np.concatenate([part.image for part in parts])]
     left_out = np.count_nonzero(image < 0)
-    order = stable_order(image)[left_out:] if left_out or (image[1:] < image[:-1]).any() else None
+    order = stable_order(image)[left_out:] if left_out or not ascending(image) else None
 
     def arranged(columns: Sequence[np.ndarray]) -> np.ndarray:
         whole = columns[0] if len(columns) == 1 else np.concatenate(columns)

@@ -11,7 +11,7 @@ from boxview.files import delta
 from boxview.files.folder_writer import Files
 from boxview.files.paths import stem_of
 from boxview.formats import losses
-from boxview.formats.output import ExportJob, Output, encoded
+from boxview.formats.output import ExportJob, ImageFile, Output, encoded
 from boxview.formats.quoting import number_text, xml_text
 from boxview.formats.voc import tree
 from boxview.formats.voc.objects import CORNERS, number, object_element, object_nodes
@@ -32,11 +32,12 @@ def write_voc(job: ExportJob) -> Output:
     names, renamed = job.file_names(across_splits=devkit)
     writer = _XmlWriter(job, names, devkit)
     files: Files = {}
+    content = writer.file
     media = {}
     for position, (split, name) in enumerate(zip(job.splits, names, strict=True)):
         media[position] = f"{'JPEGImages' if devkit else split}/{name}"
         path = f"{'Annotations' if devkit else split}/{stem_of(name)}.xml"
-        files[path] = partial(writer.file, position)
+        files[path] = ImageFile(content, position)
     groups = job.by_split() if devkit else {}
     both = [p for s, held in groups.items() if split_role(s) in ("train", "val") for p in held]
     if {"train", "val"} <= groups.keys():

@@ -9,7 +9,7 @@ import numpy as np
 from boxview.files.folder_writer import Files
 from boxview.files.paths import stem_of
 from boxview.formats import losses
-from boxview.formats.output import ExportJob, Loss, Output, encoded
+from boxview.formats.output import ExportJob, ImageFile, Loss, Output, encoded
 from boxview.formats.quoting import normalized_decimals, number_text, yaml_quoted
 from boxview.formats.yolo.source import YoloSource
 from boxview.formats.yolo.tokens import name_field, parse_row
@@ -35,10 +35,11 @@ def write_yolo(job: ExportJob) -> Output:
     names, renamed = job.file_names(across_splits=False)
     writer = _RowsWriter(job)
     files: Files = {}
+    content = writer.file
     media = {}
     for position, (split, name) in enumerate(zip(job.splits, names, strict=True)):
         media[position] = f"{image_folder.format(split)}/{name}"
-        files[f"{label_folder.format(split)}/{stem_of(name)}.txt"] = partial(writer.file, position)
+        files[f"{label_folder.format(split)}/{stem_of(name)}.txt"] = ImageFile(content, position)
     classes = job.data.classes
     listed = "".join(f"{losses.listed_name(name)}\n" for name in classes.names_by_number())
     notes: list[Loss] = []

@@ -40,13 +40,15 @@ def paint_picture(painter: QPainter, view: Viewport, picture: Picture, tone: Ton
     last = np.clip(np.ceil((view.size - view.offset) / step) + 1, 0, level_size).astype(int)
     if (last <= first).any():
         return
-    part = level.copy(QRect(*first.tolist(), *(last - first).tolist()))
+    part = QRect(*first.tolist(), *(last - first).tolist())
     if tone != Tone():
-        tone.apply(part)
+        level = level.copy(part)
+        tone.apply(level)
+        part = level.rect()
     target = QRectF(*(view.offset + first * step).tolist(), *((last - first) * step).tolist())
     smooth = picture.reduced or bool(step[0] < _CRISP_FROM)
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
-    painter.drawImage(target, part)
+    painter.drawImage(target, level, QRectF(part))
 
 
 def paint_placeholder(painter: QPainter, view: Viewport) -> None:
