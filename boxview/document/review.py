@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,13 @@ class Review:
         self.notes: dict[int, str] = {}  # of flagged images
         self.file = dataset_folder(root) / "review.jsonl"
         self._root, self._paths = root, images.paths
-        self._index = {path: image for image, path in enumerate(images.paths)}
         self._read_up_to = 0
         self._listeners: list[Callable[[Ints], None]] = []
         self.refresh()
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {path: image for image, path in enumerate(self._paths)}
 
     def subscribe(self, listener: Callable[[Ints], None]) -> Callable[[], None]:
         """Call the listener with the images whose marks changed; return a function to end that."""

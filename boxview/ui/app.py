@@ -16,13 +16,13 @@ from PySide6.QtWidgets import QApplication
 from boxview.files.crash_log import log_exception
 from boxview.model.errors import BoxviewError
 from boxview.ui.features import FEATURES
+from boxview.ui.memory import Collector
 from boxview.ui.settings import Settings
 from boxview.ui.window import MainWindow
 
 Start = Callable[[MainWindow], object]
 
 _WAKE_MS = 250  # Python handles Ctrl+C only while it runs
-_COLLECT_MS = 1000
 _SMALL_DATASET_SECONDS = 0.15  # one that opens so soon needs no start screen first
 
 
@@ -42,17 +42,7 @@ def start_qt(on_fatal: Callable[[list[str]], object], platform: str | None = Non
     qInstallMessageHandler(_pass_on)
     app.setApplicationName("boxview")
     app.setDesktopFileName("boxview")
-    gc.disable()
-    collector = QTimer(app, interval=_COLLECT_MS)
-    collector.timeout.connect(_collect_garbage)
-    collector.start()
-
-
-def _collect_garbage() -> None:
-    """Left to itself, Python would also free Qt's objects on a task's thread, which crashes."""
-    due = [count > most for count, most in zip(gc.get_count(), gc.get_threshold(), strict=True)]
-    if due[0]:
-        gc.collect(2 if due[2] else int(due[1]))
+    Collector(app)
 
 
 def _pass_on(_kind: QtMsgType, _context: object, message: str) -> None:

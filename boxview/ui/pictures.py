@@ -24,6 +24,8 @@ PREVIEW_SIDE = 2560  # larger images are decoded in full only when the zoom call
 _SMALLEST_LEVEL = 900
 _LOOK_AHEAD_MS = 10
 _CACHE_BYTES = 96 * MB
+_NEIGHBOURS = (1, -1, 2)
+_MOST_OTHERS = len(_NEIGHBOURS)
 _STRIP_PIXELS = 1 << 20  # converting holds the GIL, so it goes in strips
 
 _Key = tuple[str, int, bool]  # path, orientation, and whether in full
@@ -98,7 +100,7 @@ class Pictures(QObject):
             self._look_ahead.start()
 
     def _fetch_neighbours(self) -> None:
-        self._fetch_previews(*map(self._state.neighbour, (1, -1, 2)))
+        self._fetch_previews(*map(self._state.neighbour, _NEIGHBOURS))
 
     def _fetch_previews(self, *images: int | None) -> None:
         for image in images:
@@ -110,7 +112,8 @@ class Pictures(QObject):
             self._cache.move_to_end(key)
         elif key not in self._pending:
             future = self._pending[key] = self._pool.submit(_decoded, *key)
-            future.add_done_callback(lambda _: self._tasks.post(partial(self._arrive, key, future)))
+            # Naming future in the callback would make a cycle, which keeps the picture in memory.
+            future.add_done_callback(lambda f: self._tasks.post(partial(self._arrive, key, f)))
 
     def _arrive(self, key: _Key, future: Future[Picture]) -> None:
         if future.cancelled():
@@ -129,7 +132,7 @@ class Pictures(QObject):
         shown = None if self._state.image is None else self._key(self._state.image)[0]
         others = [key for key in self._cache if key[0] != shown]
         sizes = [sum(each.sizeInBytes() for each in self._cache[key].levels) for key in others]
-        while sum(sizes) > _CACHE_BYTES:
+        while sum(sizes) > _CACHE_BYTES or len(sizes) > _MOST_OTHERS:
             del self._cache[others.pop(0)], sizes[0]
 
 

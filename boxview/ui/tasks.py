@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -16,6 +13,7 @@ from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 from boxview.files.crash_log import log_exception
 from boxview.model.errors import BoxviewError, Cancelled
 from boxview.model.progress import Progress
+from boxview.ui.memory import return_freed_memory
 
 Result = TypeVar("Result")
 
@@ -81,7 +79,7 @@ class Tasks(QObject):
             except Exception as error:  # a fault of ours must not take the user's work with it
                 outcome = partial(failed or self._report, BoxviewError(log_exception(error)))
             if time.thread_time() > _HEAVY_SECONDS:
-                _return_freed_memory()
+                return_freed_memory()
             self.post(partial(self._finish, task, outcome))
 
         self.running[task] = threading.Thread(target=run, name=f"boxview: {title}")
@@ -139,10 +137,3 @@ class Tasks(QObject):
     def _report(self, error: BoxviewError) -> None:
         if not isinstance(error, Cancelled):
             self.failed.emit(str(error))
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what a thread has freed, which after a large load is over 100 MB."""
-    if sys.platform == "linux":
-        with suppress(AttributeError):  # other C libraries
-            ctypes.CDLL(None).malloc_trim(0)

@@ -11,7 +11,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from boxview.files.resources import resource
-from boxview.ui import theme
+from boxview.ui import memory, theme
 from boxview.ui.actions import ActionTable
 from boxview.ui.canvas.canvas import Canvas
 from boxview.ui.frame.status_bar import StatusBar
@@ -70,6 +70,7 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(QIcon(str(resource("boxview.svg"))))
         self.setAcceptDrops(True)
         state.document_changed.connect(self._show_document)
+        state.document_changed.connect(memory.sweep_soon)
         state.view_changed.connect(self._show_view)
         state.edited.connect(self._show_modified)
         state.refused.connect(lambda text: self.notices.post("refused", text, "warning"))

@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 import psutil
-from PySide6.QtCore import QEventLoop, QPoint, QPointF, Qt, QTimer
+from PySide6.QtCore import QEvent, QEventLoop, QObject, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QDialog
@@ -25,6 +25,14 @@ from boxview.ui.settings import Settings
 from boxview.ui.window import MainWindow
 
 LEFT, MIDDLE = Qt.MouseButton.LeftButton, Qt.MouseButton.MiddleButton
+
+
+class PaintWatcher(QObject):
+    painted = False
+
+    def eventFilter(self, watched, event):
+        self.painted |= event.type() == QEvent.Type.Paint
+        return False
 
 
 class Driver:
@@ -78,6 +86,11 @@ class Driver:
             loop = QEventLoop()
             QTimer.singleShot(int(1000 * pause), loop.quit)
             loop.exec()
+        watcher = PaintWatcher()
+        QApplication.instance().installEventFilter(watcher)  # too slow to be there while timing
+        self.frame(lambda: act(count))
+        QApplication.instance().removeEventFilter(watcher)
+        assert watcher.painted, "an act that paints nothing is no frame"
         return statistics.median(times)
 
     def key(self, text):
@@ -130,6 +143,7 @@ def working(driver, path):
         bar = area.verticalScrollBar()
         figures[view] = driver.frames(lambda _, bar=bar: bar.setValue(bar.value() + 40), count=120)
         assert bar.value() > 0
+    figures["MB"] = psutil.Process().memory_info().rss / 1e6
     state.show_view("Image")
     rows = np.flatnonzero(state.data.boxes.label != 1)[::7][:100_000]
     state.select(rows)

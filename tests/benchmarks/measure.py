@@ -43,7 +43,7 @@ def run(*arguments, memory=False, **variables):
         return Run(seconds, output.read(), peak / MB)
 
 
-def in_turns(*contestants, rounds=3):
+def in_turns(*contestants, rounds=5):
     """Return each contestant's median run. They take turns, after one round to warm the disk."""
     runs = [[each() for each in contestants] for _ in range(rounds + 1)][1:]
     return [sorted(column)[rounds // 2] for column in zip(*runs, strict=True)]

@@ -24,6 +24,14 @@ window.resize(1366, 740)
 window.show()
 app.exec()
 """
+_LIBRARIES = """
+import gc
+gc.disable()
+import click, msgspec, numpy, platformdirs, yaml, PIL.Image
+PIL.Image.preinit()
+from PySide6.QtCore import Qt
+Qt.AlignmentFlag  # PySide makes its enumerations on first use
+"""
 _FIRST_PICTURE = """
 import os, sys
 from boxview.cli import launch
@@ -59,13 +67,21 @@ def _use_any_display():
 
 def launch(bench):
     _use_any_display()
-    ours, bare = in_turns(
+    ours, bare, least = in_turns(
         partial(run, "-c", _FIRST_PICTURE, "--demo", TMPDIR=bench.scratch),
         partial(run, "-c", _BARE_WINDOW),
+        partial(run, "-c", _LIBRARIES + _BARE_WINDOW, OPENBLAS_NUM_THREADS=1),
         rounds=21,
     )
     table("Work", "boxview", "Bare PySide6 window", "Ratio", "Target")
     ratio_row("Launch to first picture", ours.seconds, bare.seconds, 3)
+    times = f"{least.seconds:.2f} s", f"{bare.seconds:.2f} s"
+    row(
+        "A bare window with boxview's libraries",
+        *times,
+        f"{least.seconds / bare.seconds:.2f} ×",
+        "",
+    )
 
 
 def opening(bench):
@@ -97,6 +113,7 @@ def working(bench):
         ("Longest freeze: saving", "save freeze", 100),
     ):
         _figure(work, got[key], most)
+    _figure("Memory after browsing, saving and scrolling both grids", got["MB"], 400, "MB")
     fresh_folder = partial(tempfile.mkdtemp, dir=bench.scratch)
     scored = bench.scored / "coco"
     for work, *scenario in (

@@ -57,3 +57,28 @@ def test_a_missing_library_names_its_package(tmp_path, library, package):
     result = run("--demo", QT_QPA_PLATFORM="xcb", LD_LIBRARY_PATH=str(tmp_path))
     assert result.returncode == 2
     assert package in result.stderr
+
+
+def test_the_first_picture_waits_for_nothing_that_it_does_not_need(tmp_path):
+    script = """
+import os, sys
+from boxview.cli import launch
+from boxview.ui.canvas import canvas
+canvas.paint_picture = lambda *_: (print(*sys.modules, flush=True), os._exit(0))
+launch.run()
+"""
+    command = [sys.executable, "-c", script, make_voc(tmp_path)]
+    environment = {**os.environ, "QT_QPA_PLATFORM": "offscreen"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    imported = set(done.stdout.split())
+    assert "boxview.formats.voc.read" in imported
+    assert not imported & {
+        "boxview.formats.coco.read",
+        "boxview.formats.predictions.read",
+        "boxview.formats.voc.write",
+        "hotcoco",
+        "numpy.random",
+        "pyqtgraph",
+        "rich",
+        "yaml",
+    }

@@ -4,6 +4,7 @@ import os
 import pickle
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +96,23 @@ def test_changed_images_are_noticed(name, change, tmp_path, reads):
     images = boxview.open_dataset(root).data.images
     assert ([0, 0] if change == "removed" else [33, 77]) in images.stored_size.tolist()
     assert contents(root) == without_cache(root, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["yolo", "voc"])
+def test_a_label_changed_just_after_its_reading_is_read_again(name, tmp_path, reads, monkeypatch):
+    root = MAKERS[name](tmp_path / "set")
+    read_stamped = per_image.reading.read_stamped
+
+    def read_then_change(path, *rest):
+        text, stamp = read_stamped(path, *rest)
+        if text:
+            rewrite_keeping_size_and_date(Path(path), text.replace(b"5", b"4"))
+        return text, stamp
+
+    with monkeypatch.context() as patch:
+        patch.setattr(per_image.reading, "read_stamped", read_then_change)
+        first = contents(root)
+    assert first != contents(root) == without_cache(root, tmp_path)
 
 
 def test_files_that_have_only_just_changed_are_not_kept(tmp_path, reads, monkeypatch, home):

@@ -1,9 +1,12 @@
+import queue
 import subprocess
 import sys
+import threading
 
 import pytest
 
 import boxview
+from boxview.files import workers
 from boxview.files.workers import run_tasks
 from boxview.formats import image_table
 from tests.samples import MAKERS, boxes_of, write
@@ -32,3 +35,34 @@ def test_a_script_needs_no_main_guard_and_the_working_folder_is_not_imported(tmp
     done = subprocess.run([sys.executable, script], cwd=tmp_path / "data", capture_output=True)
     assert done.stdout.split() == [b"36"]
     assert not (tmp_path / "data/ran").exists()
+
+
+def test_helpers_started_early_are_used_and_none_is_left(monkeypatch):
+    monkeypatch.setattr(workers, "_usable_cores", lambda: 7)
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1]
+    )
+    with workers.early_start("json") as start:
+        start()
+        start()
+        assert list(run_tasks(abs, [-1, -2, -3, -4])) == [1, 2, 3, 4]
+    assert [process.poll() is None for process in started] == [False] * 6
+
+
+def test_tasks_started_later_go_first(monkeypatch):
+    monkeypatch.setattr(workers, "_usable_cores", lambda: 2)
+    begun, free, order = threading.Event(), threading.Event(), queue.SimpleQueue()
+
+    def call(_worker, _function, task):
+        begun.set()
+        free.wait(60)
+        order.put(task)
+
+    monkeypatch.setattr(workers._Worker, "call", call)
+    with workers.Helpers() as helpers:
+        helpers.start(str, "abcd")
+        begun.wait(60)
+        helpers.start(str, "WXYZ")
+        free.set()
+        assert "".join(order.get(timeout=60) for _ in range(8)) == "aWXYZbcd"

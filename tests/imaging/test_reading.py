@@ -1,3 +1,4 @@
+import re
 import struct
 import zlib
 
@@ -9,6 +10,7 @@ from PIL import Image, ImageOps
 
 import boxview
 from boxview import Box
+from boxview.imaging import header
 from boxview.imaging.decode import decode
 from boxview.imaging.header import UnreadableImage, read_header
 from boxview.imaging.orientation import upright_points
@@ -173,3 +175,23 @@ def test_a_damaged_header_gives_pillows_size_or_a_cause(tmp_path, kind, at, junk
         assert width * height > 10**6 or decode(path).size == (width, height)
     except UnreadableImage as error:
         assert str(error)
+
+
+@given(st.integers(2, 180), st.binary(max_size=2), st.integers(2, 1200), st.booleans())
+def test_skipping_a_jpegs_usual_start_equals_walking_it(tmp_path, at, junk, length, with_exif):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = stored(tmp_path, NOISE, "JPEG", **({"exif": exif} if with_exif else {}))
+    whole = (tmp_path / "a.jpg").read_bytes()
+    write(tmp_path / "a.jpg", (whole[:at] + junk + whole[at + len(junk) :])[:length])
+
+    def outcome():
+        try:
+            return read_header(path)
+        except UnreadableImage as error:
+            return str(error)
+
+    quick = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(header, "_USUAL_START", re.compile(rb".."))
+        assert outcome() == quick

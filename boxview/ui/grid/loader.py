@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -23,7 +23,7 @@ from boxview.ui.tasks import Tasks
 
 Key = tuple[int, tuple[float, ...]]  # an image, and a box's edges or nothing for all of it
 
-BUDGET_BYTES = 128 << 20
+BUDGET_BYTES = 24 << 20  # more where the wanted tiles need it
 
 _WORKERS = min(max((os.cpu_count() or 2) - 1, 1), 4)  # one core is the window's
 _OVERHEAD_BYTES = 1000
@@ -45,7 +45,7 @@ class TileLoader(QObject):
 
     def __init__(self, parent: QObject, state: State, tasks: Tasks) -> None:
         super().__init__(parent)
-        self.bytes = 0
+        self.bytes, self._budget = 0, BUDGET_BYTES
         self._state, self._tasks = state, tasks
         self._thumbs: OrderedDict[Key, Thumb] = OrderedDict()
         self._workers = 0
@@ -61,11 +61,12 @@ class TileLoader(QObject):
             self._thumbs.move_to_end(key)
         return self._thumbs.get(key)
 
-    def want(self, keys: Iterable[Key], side: int) -> None:
+    def want(self, keys: Sequence[Key], side: int) -> None:
         """Decode these in this order, in the place of whatever was wanted before."""
+        self._budget = max(BUDGET_BYTES, len(keys) * (4 * side * side + _OVERHEAD_BYTES))
         queue: dict[int, list[Key]] = {}
         for key in keys:
-            thumb = self._thumbs.get(key)
+            thumb = self.get(key)
             if (thumb is None or thumb.side < side) and key not in self._underway:
                 queue.setdefault(key[0], []).append(key)
         with self._lock:
@@ -107,7 +108,7 @@ class TileLoader(QObject):
         for key, thumb in zip(keys, thumbs, strict=True):
             self.bytes += _cost(thumb) - _cost(self._thumbs.pop(key, None))
             self._thumbs[key] = thumb
-        while self.bytes > BUDGET_BYTES:
+        while self.bytes > self._budget:
             self.bytes -= _cost(self._thumbs.popitem(last=False)[1])
         self.arrived.emit()
 
