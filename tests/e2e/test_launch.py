@@ -7,7 +7,7 @@ import sys
 import pytest
 from PIL import Image
 
-from tests.samples import make_voc, tree, write
+from tests.samples import make_coco, make_voc, tree, write
 
 only_linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11")
 
@@ -19,6 +19,12 @@ def run(*arguments, **variables):
     return subprocess.run(
         command, env={**environment, **variables}, capture_output=True, text=True, timeout=60
     )
+
+
+def run_script(script, dataset):
+    command = [sys.executable, "-c", script, dataset]
+    environment = {**os.environ, "QT_QPA_PLATFORM": "offscreen"}
+    return subprocess.check_output(command, env=environment, text=True, timeout=60)
 
 
 def test_a_screenshot_shows_the_picture_and_leaves_no_trace(tmp_path, home):
@@ -67,10 +73,7 @@ from boxview.ui.canvas import canvas
 canvas.paint_picture = lambda *_: (print(*sys.modules, flush=True), os._exit(0))
 launch.run()
 """
-    command = [sys.executable, "-c", script, make_voc(tmp_path)]
-    environment = {**os.environ, "QT_QPA_PLATFORM": "offscreen"}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
-    imported = set(done.stdout.split())
+    imported = set(run_script(script, make_voc(tmp_path)).split())
     assert "boxview.formats.voc.read" in imported
     assert not imported & {
         "boxview.formats.coco.read",
@@ -82,3 +85,21 @@ launch.run()
         "rich",
         "yaml",
     }
+
+
+def test_a_question_at_launch_waits_for_the_window(tmp_path):
+    script = """
+import os
+from boxview.cli import launch
+from boxview.ui import app
+from boxview.ui.dialogs.ask import Dialog
+def note(dialog, _event):
+    print(dialog.windowTitle(), dialog.parentWidget().isVisible(), flush=True)
+    os._exit(0)
+Dialog.showEvent = note
+app._SMALL_DATASET_SECONDS = 30
+launch.run()
+"""
+    make_voc(tmp_path / "one")
+    make_coco(tmp_path / "other")
+    assert run_script(script, tmp_path).split() == ["Import", "True"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import (
     QDialog,
     QFileDialog,
@@ -53,6 +53,14 @@ class Dialog(QDialog):
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
+    def open(self) -> None:
+        """At launch, wait for the window: until it is on screen, there is nothing to centre on."""
+        parent = self.parentWidget()
+        if parent is None or parent.window().isVisible():
+            super().open()
+        else:
+            _OpenOncePainted(self, parent.window())
+
     def cancel_button(self, text: str = "Cancel") -> QPushButton:
         return button(text, self.reject, f"{text} (Esc)")
 
@@ -68,6 +76,20 @@ class Dialog(QDialog):
     def finish(self, run: Callable[[], object]) -> None:
         self.accept()
         run()
+
+
+class _OpenOncePainted(QObject):
+    def __init__(self, dialog: Dialog, window: QWidget) -> None:
+        super().__init__(dialog)
+        self._soon = QTimer(self, singleShot=True)
+        self._soon.timeout.connect(dialog.open)
+        window.installEventFilter(self)
+
+    def eventFilter(self, window: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint:
+            window.removeEventFilter(self)
+            self._soon.start()
+        return False
 
 
 def ask(parent: QWidget, title: str, text: str, *answers: Answer, decline: str = "Cancel") -> None:
