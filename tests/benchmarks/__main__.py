@@ -51,7 +51,7 @@ class Bench:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where the datasets are generated (8 GB)")
+    parser.add_argument("folder", type=Path, help="where the datasets are generated (5 GB)")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):

@@ -125,8 +125,9 @@ def growth(bench):
 
 def slow_peers(bench):
     table("Loading, one run", "Time", "Peak memory")
-    # supervision makes a mask of every COCO polygon: 3 GB for 300 images.
-    for peer, name in (("pycocotools", "coco"), ("supervision", "yolo"), ("supervision", "voc")):
+    # supervision makes a mask of every COCO polygon (3 GB for 300 images), and for VOC it
+    # decodes every image.
+    for peer, name in (("pycocotools", "coco"), ("supervision", "yolo")):
         command(bench, "info", bench.large / name)  # warms the disk
         result = run(PEERS, peer, name, bench.large, memory=True)
         row(f"{peer}, {TITLES[name]}", f"{result.seconds:.0f} s", f"{result.peak_mb:,.0f} MB")

@@ -20,21 +20,18 @@ def coco_api(module, source, folder):
         (labels / "data.yaml").unlink()
 
 
-def with_supervision(source, folder):
+def yolo_with_supervision(folder):
     from supervision import DetectionDataset
 
-    load, paths = {
-        "yolo": (DetectionDataset.from_yolo, ("images/train", "labels/train", "data.yaml")),
-        "voc": (DetectionDataset.from_pascal_voc, ("JPEGImages", "Annotations")),
-    }[source]
-    dataset = load(*(str(folder / source / path) for path in paths))
+    paths = "images/train", "labels/train", "data.yaml"
+    dataset = DetectionDataset.from_yolo(*(str(folder / path) for path in paths))
     return sum(map(len, dataset.annotations.values()))
 
 
 def work(peer, task, folder, out=None):
     source, _, target = task.replace("eval", "coco").partition("-to-")
     if peer == "supervision":
-        return with_supervision(source, folder)
+        return yolo_with_supervision(folder / source)
     module = importlib.import_module("pycocotools.coco" if peer == "pycocotools" else peer)
     dataset = coco_api(module, source, folder)
     if task == "eval":
