@@ -147,7 +147,9 @@ class _Worker:
         start = (
             "import sys; sys.path[:] = sys.argv[1:]; import boxview.files.workers as w; w.serve()"
         )
-        paths = [path for path in sys.path if os.path.isabs(path) and path != os.getcwd()]
+        paths = [path for path in sys.path if os.path.isabs(path)]
+        with suppress(OSError):  # it may have been deleted
+            paths = [path for path in paths if path != os.getcwd()]
         package_parent = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
         frozen = getattr(sys, "frozen", False)
         arguments = [WORKER_FLAG] if frozen else ["-I", "-c", start, *paths, package_parent]

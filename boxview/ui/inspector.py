@@ -58,7 +58,7 @@ class Inspector(QObject):
     def refilter(self) -> None:
         """Run the query again, since something that it may ask about has changed."""
         if self.query:
-            self._carry_over(self.query)
+            self.carry_over(self.query)
 
     def put_problems(self, source: str, problems: list[Problem]) -> None:
         """List problems found elsewhere, in the place of the last ones from that source."""
@@ -73,7 +73,8 @@ class Inspector(QObject):
         self.query, self.matches = query, found
         self._state.set_filter(*((found.images, found.boxes) if found else (None, None)))
 
-    def _carry_over(self, query: str) -> None:
+    def carry_over(self, query: str) -> None:
+        """Filter without leaving the image; a query that no longer runs is dropped."""
         before = self.query
         try:
             self._apply(query)
@@ -93,7 +94,7 @@ class Inspector(QObject):
         root = self._root
         self._root = state.document.source.layout.root if state.document else None
         if self.query:  # it outlasts opening the same dataset again
-            self._carry_over(self.query if root == self._root else "")
+            self.carry_over(self.query if root == self._root else "")
         self.problems_changed.emit()
         self.review_changed.emit()
         if inspection is not None:
@@ -121,7 +122,7 @@ class Inspector(QObject):
     def _follow(self, change: Change) -> None:
         before, self._classes = self._classes, self._state.data.classes
         if self.query:
-            self._carry_over(with_classes_of(self.query, before, self._classes))
+            self.carry_over(with_classes_of(self.query, before, self._classes))
         self.problems_changed.emit()
 
 

@@ -54,7 +54,9 @@ class MainWindow(QMainWindow):
         self.pictures = Pictures(self, state, self.tasks)
         self.canvas = Canvas(state, self.pictures)
         self.saver = Saver(self, state, self.tasks, self.notices)
-        self.opener = Opener(self, state, self.tasks, self.notices, self.saver, settings)
+        self.opener = Opener(
+            self, state, self.tasks, self.notices, self.saver, settings, self.inspector
+        )
         self.start_screen = StartScreen(self.opener, settings)
         self._views: dict[str, tuple[QWidget, str]] = {}
         self._may_close = False

@@ -37,6 +37,14 @@ def test_a_script_needs_no_main_guard_and_the_working_folder_is_not_imported(tmp
     assert not (tmp_path / "data/ran").exists()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps a working folder")
+def test_helpers_work_from_a_deleted_folder(tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert sum(run_tasks(abs, range(9))) == 36
+
+
 def test_helpers_started_early_are_used_and_none_is_left(monkeypatch):
     monkeypatch.setattr(workers, "_usable_cores", lambda: 7)
     started, popen = [], subprocess.Popen

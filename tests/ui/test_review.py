@@ -33,3 +33,9 @@ def test_space_works_through_what_is_unreviewed_without_skipping(launch, tmp_pat
     user.find(QToolButton, "Crops view").setFocus()
     user.keys("Space")
     assert (user.state.view, progress(user)) == ("Crops", "3 of 4 reviewed")
+
+
+def test_a_reviewed_dataset_closes_without_a_fault(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    user.keys("Space", "Space", "Ctrl+W")
+    assert (user.state.document, user.notices()) == (None, "")

@@ -6,12 +6,36 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
 from boxview.document import loading
+from boxview.document.predictions.options import PredictionOptions
 from boxview.ui import theme
 from boxview.ui.actions import Action
 from boxview.ui.features import FEATURES
+from boxview.ui.features.predictions import PredictionsFeature
 from boxview.ui.lifecycle import opener
+from tests.document.predictions.scene import text_rows
 from tests.samples import make_voc, make_yolo, tree, write
 from tests.ui.driver import LEFT, PLAIN, SHIFT
+
+
+def preview(user, path, monkeypatch):
+    """Start a load that shows its first images and never ends."""
+
+    def endless(path, options, progress, on_preview, remembered):
+        on_preview(loading.load(path))
+        while True:
+            progress.report("Reading", 1, 2)
+            threading.Event().wait(0.005)
+
+    before = user.state.document
+    monkeypatch.setattr(opener, "load", endless)
+    user.window.opener.open(str(path))
+    user.until(lambda: user.state.document is not before)
+
+
+def cancel_task(user):
+    cancel = user.window.status.findChild(QAbstractButton)
+    user.until(cancel.isVisible)
+    user.press_on(cancel)
 
 
 def test_the_lists_show_the_dataset_and_lead_to_it(launch, tmp_path):
@@ -94,23 +118,44 @@ def test_a_failed_load_keeps_what_was_open(launch, tmp_path):
 def test_a_preview_is_not_editable_and_cancelling_goes_back(launch, tmp_path, monkeypatch):
     user = launch(make_voc(tmp_path / "first"))
     first = user.state.document
-
-    def endless(path, options, progress, on_preview, remembered):
-        on_preview(loading.load(path))
-        while True:
-            progress.report("Reading", 1, 2)
-            threading.Event().wait(0.005)
-
-    monkeypatch.setattr(opener, "load", endless)
-    user.window.opener.open(str(make_yolo(tmp_path / "big")))
-    user.until(lambda: user.state.document is not first)
+    preview(user, make_yolo(tmp_path / "big"), monkeypatch)
     assert len(user.boxes()) == 2 and not user.state.editable
-    cancel = user.window.status.findChild(QAbstractButton)
-    user.until(cancel.isVisible)
-    user.press_on(cancel)
+    user.until(lambda: user.window.inspector.problems is not None)
+    assert "Checking" in user.find(QAbstractButton, "Problems").text()
+    cancel_task(user)
+    user.wait()
     assert user.state.document is first and user.state.editable
+    assert "problem" in user.find(QAbstractButton, "Problems").text()
     user.window.opener.open(str(tmp_path / "big"))
     assert user.window.close()
+
+
+def test_cancelling_a_preview_brings_back_all_that_was_shown(launch, tmp_path, monkeypatch):
+    user = launch(make_yolo(tmp_path / "first"))
+    user.state.document.source.layout.notices.append("A doubt about the reading.")
+    predictions = user.window.feature(PredictionsFeature)
+    predictions.loader.load(str(text_rows(tmp_path / "p")), PredictionOptions())
+    user.wait()
+    user.window.inspector.set_query("split:train")
+    user.keys("Tab")
+    user.state.hide_classes([2])
+    before = user.listed("Images"), user.selected(), user.listed("Classes")
+    assert len(before[0]) < 4 and before[1]
+    preview(user, make_voc(tmp_path / "big"), monkeypatch)
+    cancel_task(user)
+    user.wait()
+    assert (user.listed("Images"), user.selected(), user.listed("Classes")) == before
+    assert user.state.hidden_classes == {2}
+    assert predictions.shown.predictions.document is user.state.document
+    assert "A doubt about the reading." in user.notices()
+
+
+def test_a_message_does_not_outlast_its_dataset(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    user.keys("Tab", "Delete", "Ctrl+S")
+    assert "Saved" in user.window.status.message.text()
+    user.keys("Ctrl+W")
+    assert user.window.status.message.text() == ""
 
 
 def test_bad_rows_and_broken_images_are_listed_and_keep_their_boxes(launch, tmp_path):

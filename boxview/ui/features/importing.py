@@ -61,6 +61,7 @@ class Importing(QObject):
         )
         window.opener.failure_handlers.append(self._offer_way_out)
         window.opener.opened.connect(self._follow_opening)
+        window.opener.returned.connect(self._post_notices)
         window.saver.failure_handlers.append(self._unpack_to_save)
         window.saver.saved.connect(self._follow_save)
 
@@ -111,14 +112,19 @@ class Importing(QObject):
                 memory.remember_choices(chosen.path, chosen.options, document.source.layout)
             except BoxviewError as error:
                 window.notices.post("choices", f"Not remembered. {error}", "warning")
+        self._post_notices()
+        if is_archive(document.request.path) and chosen is None:
+            offer_to_unpack(window, document)
+
+    def _post_notices(self) -> None:
+        window, document = self._window, self._window.state.document
+        assert document is not None
         # The newest notice is on top, so the gravest go last.
         for notice in sorted(document.notices, key=_is_grave, reverse=True)[::-1]:
             buttons = self._buttons(document, notice)
             level: Level = "warning" if _is_grave(notice) else "info"
             key = f"reading: {notice}" if notice in document.source.layout.notices else _READ_ONLY
             window.notices.post(key, without_flags(notice), level, buttons)
-        if is_archive(document.request.path) and chosen is None:
-            offer_to_unpack(window, document)
 
     def _follow_save(self, report: SaveReport) -> None:
         if report.files:

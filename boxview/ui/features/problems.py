@@ -42,6 +42,7 @@ class ProblemList(QObject):
         self.panel = panel = ProblemPanel(state, inspector, self.remedies)
         self._open_in: set[str] = set()  # the views under which the panel shows
         self._root: str | None = None
+        self._previewing = False
         self._pixels: Task | None = None
         self._visiting = False  # the user went to a problem that is still there
         self._marked: Mask | None = None  # the images with a problem, once asked for
@@ -114,6 +115,7 @@ class ProblemList(QObject):
     def _start_over(self) -> None:
         if self._pixels is not None:
             self._pixels.abandon()
+        self._previewing = self._window.opener.loading
         document, before = self._state.document, self._root
         self._pixels, self._root = None, document.source.layout.root if document else None
         if self._root != before:  # a reload, or the rest after a preview, leaves the panel open
@@ -141,7 +143,7 @@ class ProblemList(QObject):
 
     def _count(self) -> None:
         problems, self._marked = self._inspector.problems, None
-        if problems is None:
+        if problems is None or self._previewing:
             text, picture = "Checking", icon("hourglass", "muted")
         elif len(problems):
             text = counted(len(problems), "problem")

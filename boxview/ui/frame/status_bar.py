@@ -38,7 +38,8 @@ class StatusBar(QFrame):
         for signal in (state.image_changed, state.filter_changed, state.edited):
             signal.connect(self._show_facts)
         tasks.changed.connect(self._watch_tasks)
-        state.view_changed.connect(self._end_message)
+        for signal in (state.view_changed, state.document_changed):
+            signal.connect(self._end_message)
 
     def say(self, text: str) -> None:
         """Show a passing message. What must not be missed belongs in the notice bar."""

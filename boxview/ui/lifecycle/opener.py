@@ -21,6 +21,7 @@ from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, Cancelled, cause
 from boxview.model.progress import Progress
 from boxview.ui.dialogs.ask import choose_path
+from boxview.ui.inspector import Inspector
 from boxview.ui.lifecycle import recent
 from boxview.ui.lifecycle.saver import Saver
 from boxview.ui.settings import Settings
@@ -32,11 +33,12 @@ from boxview.ui.widgets.notices import NoticeBar
 class _Load(Struct):
     task: Task
     unblock: Callable[[], None]
-    previous: tuple[Document | None, int | None]  # to go back to after a preview
+    go_back: Callable[[], None] | None = None  # set once a preview shows
 
 
 class Opener(QObject):
     opened = Signal()  # the whole dataset is in the State; a preview does not count
+    returned = Signal()  # after a preview, the dataset that was open is in the State again
     failed = Signal(str)
 
     def __init__(
@@ -47,12 +49,14 @@ class Opener(QObject):
         notices: NoticeBar,
         saver: Saver,
         settings: Settings,
+        inspector: Inspector,
     ) -> None:
         super().__init__(window)
         # Asked in turn when a load fails, the last first; one that deals with it returns True.
         self.failure_handlers: list[Callable[[Request, BoxviewError], bool]] = []
         self._window, self._state, self._tasks = window, state, tasks
         self._notices, self._saver, self._settings = notices, saver, settings
+        self._inspector = inspector
         self._load: _Load | None = None
         self._scratch: str | None = None
 
@@ -82,7 +86,7 @@ class Opener(QObject):
         unblock = self._state.block("The dataset is still loading. It can be edited in a moment.")
         title = f"Opening {os.path.basename(os.path.abspath(path))}"
         task = self._tasks.start(title, work, self._arrive, partial(self._fail, request))
-        self._load = _Load(task, unblock, (self._state.document, self._state.image))
+        self._load = _Load(task, unblock)
 
     def replace_reading(self, fresh: Document) -> None:
         """Show a newer reading of the open dataset, at the same image."""
@@ -139,14 +143,30 @@ class Opener(QObject):
 
     def _preview(self, progress: Progress, document: Document) -> None:
         if self._load is not None and self._load.task.progress is progress:
+            self._load.go_back = self._load.go_back or self._way_back()
             self._state.set_document(document)
             self._notices.post("preview", "These are the first images. The rest is still loading.")
+
+    def _way_back(self) -> Callable[[], None]:
+        state, query = self._state, self._inspector.query
+        document, image, selection = state.document, state.image, state.selection
+        hidden = state.hidden_classes
+
+        def go_back() -> None:
+            state.set_document(document, image)
+            if document is not None:
+                self._inspector.carry_over(query)
+                state.hide_classes(hidden)
+                state.select(selection)
+                self.returned.emit()
+
+        return go_back
 
     def _arrive(self, document: Document) -> None:
         assert self._load is not None
         state, finished, self._load = self._state, self._load, None
         wanted = recent.last_image(self._settings, document)
-        previewed = state.document is not finished.previous[0]
+        previewed = finished.go_back is not None
         if previewed and state.image not in (None, state.data.images.first_present()):
             wanted = state.data.images.paths[state.image or 0]  # the user has moved on already
         image = document.start_image
@@ -162,8 +182,8 @@ class Opener(QObject):
         if self._load is not None:
             stopped, self._load = self._load, None
             stopped.task.abandon()
-            if self._state.document is not stopped.previous[0]:
-                self._state.set_document(*stopped.previous)
+            if stopped.go_back is not None:
+                stopped.go_back()
             stopped.unblock()
 
     def _fail(self, request: Request, error: BoxviewError) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtWidgets import QFrame, QProgressBar
+from PySide6.QtWidgets import QFrame
 
 from boxview.model.errors import counted
 from boxview.ui.actions import ActionTable
@@ -10,7 +10,8 @@ from boxview.ui.icons import icon
 from boxview.ui.inspector import Inspector
 from boxview.ui.state import State
 from boxview.ui.text import shortened, tooltip
-from boxview.ui.widgets.controls import Symbol, button, column, described, icon_button, label, row
+from boxview.ui.widgets.controls import Symbol, button, column, icon_button, label, row
+from boxview.ui.widgets.thin_bar import ThinBar
 
 
 class ReviewStrip(QFrame):
@@ -30,9 +31,7 @@ class ReviewStrip(QFrame):
         self._done = button("Reviewed", lambda: inspector.write("is:unreviewed"), tip, "picker")
         tip = "F flags an image, with a note\nClick to show the flagged images"
         self._flagged = button("Flagged", lambda: inspector.write("is:flagged"), tip, "link")
-        self._bar = described(QProgressBar(), "Review progress")
-        self._bar.setTextVisible(False)
-        self._bar.setFixedHeight(6)
+        self._bar = ThinBar("Review progress")
         counts, bar = (
             row(self._done, None, self._flagged, gap=0),
             row(self._bar, margins=(6, 0, 6, 0)),
@@ -48,8 +47,7 @@ class ReviewStrip(QFrame):
         self._done.setText(f"{done:,} of {total:,} reviewed")
         self._flagged.setText(counted(flagged, "flag"))
         self._flagged.setVisible(flagged > 0)
-        self._bar.setRange(0, max(total, 1))
-        self._bar.setValue(done)
+        self._bar.show_progress(done, max(total, 1))
         self._show_flag()
 
     def _show_flag(self) -> None:

@@ -36,7 +36,8 @@ class Loader(QObject):
         self._waiting: tuple[str, PredictionOptions] | None = None  # for the dataset to open
         self._last: Predictions | None = None
         window.state.document_changed.connect(self._stop)
-        window.opener.opened.connect(self._resume)
+        for signal in (window.opener.opened, window.opener.returned):
+            signal.connect(self._resume)
 
     def load_once_opened(self, path: str, options: PredictionOptions) -> None:
         self._waiting = path, options

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QWidget
 
 from boxview.ui.tasks import Task
 from boxview.ui.text import shortened
-from boxview.ui.widgets.controls import described, icon_button, label, row
+from boxview.ui.widgets.controls import icon_button, label, row
+from boxview.ui.widgets.thin_bar import ThinBar
 
 _POLL_MS = 120  # also keeps quick tasks from flashing up
 _STEPS = 1000
@@ -18,9 +19,8 @@ class TaskMeter(QWidget):
         super().__init__()
         self._task: Task | None = None
         self._text = label(look="muted")
-        self._bar = described(QProgressBar(), "Progress")
-        self._bar.setTextVisible(False)
-        self._bar.setFixedSize(140, 6)
+        self._bar = ThinBar("Progress")
+        self._bar.setFixedWidth(140)
         self._timer = QTimer(self, interval=_POLL_MS, timerType=Qt.TimerType.CoarseTimer)
         self._timer.timeout.connect(self._poll)
         self.setLayout(row(self._text, self._bar, icon_button("x", "Cancel", self._cancel)))
@@ -38,8 +38,7 @@ class TaskMeter(QWidget):
         if self._task is not None:
             text, done, total = self._task.step
             self._text.setText("Cancelling" if self._task.progress.cancelled else shortened(text))
-            self._bar.setMaximum(_STEPS if total else 0)
-            self._bar.setValue(done * _STEPS // max(total, 1))
+            self._bar.show_progress(done * _STEPS // max(total, 1), _STEPS if total else 0)
             self.show()
 
     def _cancel(self) -> None:
