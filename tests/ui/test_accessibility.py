@@ -20,7 +20,9 @@ from PySide6.QtWidgets import (
     QSlider,
     QSpinBox,
     QWidget,
+    QWidgetItem,
 )
+from shiboken6 import Shiboken
 
 from boxview.ui.canvas.canvas import Canvas
 from boxview.ui.dialogs.picker import Picker
@@ -191,3 +193,14 @@ def test_the_toolbar_stands_still_and_leaves_the_filter_room(launch, tmp_path):
         user.keys(*keys)
         assert tab.mapTo(user.window, tab.rect().topLeft()) == place
         assert field.width() > 200
+
+
+def test_tab_leaves_the_widgets_that_it_passes_intact(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    user.keys("Ctrl+3")
+    bar = user.find(QAbstractScrollArea, "Crops").verticalScrollBar()
+    known = set(map(id, Shiboken.getAllValidWrappers()))
+    user.keys("Tab", "Shift+Tab")
+    assert Shiboken.isValid(bar)
+    made = [each for each in Shiboken.getAllValidWrappers() if id(each) not in known]
+    assert not [each for each in made if isinstance(each, QWidgetItem)]

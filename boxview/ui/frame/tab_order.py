@@ -23,17 +23,28 @@ def pass_focus(window: QWidget, *, forwards: bool) -> bool:
 
 
 def _in_layout_order(widget: QWidget) -> Iterator[QWidget]:
+    def place(child: QWidget) -> tuple[object, ...]:
+        indexes = _indexes(widget.layout(), child)
+        return not indexes, indexes, child.y(), child.x()  # splitters have no layout
+
     yield widget
     children = [each for each in widget.children() if isinstance(each, QWidget)]
-    children.sort(key=lambda each: (each.y(), each.x()))  # for splitters, which have no layout
-    for child in dict.fromkeys([*_laid_out(widget.layout()), *children]):
-        if child.isVisible() and not child.isWindow():
-            yield from _in_layout_order(child)
+    shown = [each for each in children if each.isVisible() and not each.isWindow()]
+    for child in sorted(shown, key=place):
+        yield from _in_layout_order(child)
 
 
-def _laid_out(layout: QLayout | None) -> Iterator[QWidget]:
-    for item in map(layout.itemAt, range(layout.count())) if layout is not None else ():
-        if item is not None and (widget := item.widget()) is not None:
-            yield widget
-        elif item is not None:
-            yield from _laid_out(item.layout())
+def _indexes(layout: QLayout | None, widget: QWidget) -> list[int]:
+    """Return the way to a widget through nested layouts.
+
+    Never with QLayout.itemAt: PySide keeps its items after Qt has freed them, which corrupts
+    the heap, and it takes widgets for deleted that are not.
+    """
+    if layout is None:
+        return []
+    if (index := layout.indexOf(widget)) >= 0:
+        return [index]
+    for inner in layout.children():
+        if isinstance(inner, QLayout) and (rest := _indexes(inner, widget)):
+            return [layout.indexOf(inner), *rest]
+    return []
