@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtCore import QEvent, QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QPushButton
 
+from boxview.document.loading import load
 from boxview.ui.grid import loader
 from boxview.ui.grid.grid import TileGrid
 from boxview.ui.grid.layout import GridLayout
 from boxview.ui.grid.ordering import Ordering
 from tests.samples import changed_files, make_voc, make_yolo, tree
-from tests.ui.driver import PLAIN, SHIFT
+from tests.ui.driver import LEFT, PLAIN, SHIFT
 
 CTRL = Qt.KeyboardModifier.ControlModifier
 MANY = [
@@ -136,3 +138,22 @@ def test_memory_stays_within_its_budget(launch, tmp_path, monkeypatch):
     show(user, "Crops")
     user.keys("Down", *["PgDown"] * 6)
     assert 3 << 20 < user.window.findChild(loader.TileLoader).bytes <= 4 << 20
+
+
+@pytest.mark.parametrize("title", ["Gallery", "Crops"])
+@pytest.mark.parametrize("first", ["paint", "click", "key"])
+def test_the_tiles_of_the_last_dataset_are_never_used(launch, tmp_path, title, first):
+    user = launch(make_yolo(tmp_path / "many", MANY))
+    grid = show(user, title)
+    last = grid.places.rect(grid.in_sight().stop - 2).center()
+    smaller = load(str(make_voc(tmp_path / "few")))
+    grid.viewport().update()
+    user.state.set_document(smaller)
+    if first == "paint":
+        QApplication.sendEvent(user.window, QEvent(QEvent.Type.UpdateRequest))
+    elif first == "click":
+        QTest.mouseClick(grid.viewport(), LEFT, PLAIN, last)
+    else:
+        QTest.keyClick(grid, Qt.Key.Key_End)
+    user.wait()
+    assert sum(groups(grid).values()) == (4 if title == "Gallery" else len(smaller.data.boxes))

@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QHelpEvent,
+    QInputEvent,
     QKeyEvent,
     QKeySequence,
     QMouseEvent,
@@ -48,6 +49,8 @@ class TileGrid(QAbstractScrollArea):
         self.tiles, self.side = tiles, side
         self.selecting = False  # while it holds, the window's changes come from here
         self.current: int | None = None  # the index of the tile that keys go on from
+        # Set while the tiles are out of date, and perhaps of another dataset.
+        self.catch_up: Callable[[], None] | None = None
         self._anchor = 0  # where a range starts
         self._dragged_over: Ints | None = None  # what was selected when the button went down
         self._loader, self._painter = loader, GridPainter(tiles, loader)
@@ -184,6 +187,8 @@ class TileGrid(QAbstractScrollArea):
 
     @contained()
     def paintEvent(self, event: QPaintEvent) -> None:
+        if self.catch_up is not None:
+            return  # the old pixels stay, for the moment that it takes
         area = self.viewport().rect()
         with QPainter(self.viewport()) as painter:
             painter.fillRect(area, theme.colour("backdrop"))
@@ -204,6 +209,8 @@ class TileGrid(QAbstractScrollArea):
         super().changeEvent(event)
 
     def viewportEvent(self, event: QEvent) -> bool:
+        if self.catch_up is not None and isinstance(event, QInputEvent | QHelpEvent):
+            self.catch_up()
         if not isinstance(event, QHelpEvent):
             return super().viewportEvent(event)
         text, area = "", QRect()
@@ -263,6 +270,8 @@ class TileGrid(QAbstractScrollArea):
             super().wheelEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.catch_up is not None:
+            self.catch_up()
         key = event.key()
         if key == _KEYS.Key_Escape:
             self.select(NO_ROWS)

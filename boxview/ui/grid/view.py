@@ -137,7 +137,7 @@ class GridView(QWidget):
 
     def _schedule(self) -> None:
         if self.isVisible():
-            self.grid.viewport().setUpdatesEnabled(False)  # its items may be of another dataset
+            self.grid.catch_up = self._catch_up
             self._soon.start()
 
     def _start_over(self) -> None:
@@ -161,6 +161,7 @@ class GridView(QWidget):
     def _catch_up(self) -> None:
         grid, edited = self.grid, len(self._moved) > 0
         self._soon.stop()
+        grid.catch_up = None
         if self._stale:
             grid.rearrange(partial(self._tiles.arrange, self._sort, self._grouped), self._moved)
         if self._from_top:
@@ -173,7 +174,6 @@ class GridView(QWidget):
             self._drop_unseen_selection()
         self._show_counts()
         grid.repaint_tiles()
-        grid.viewport().setUpdatesEnabled(True)
 
     def _drop_unseen_selection(self) -> None:
         """Relabelled tiles leave for another group, where the next key must not reach them."""
