@@ -151,9 +151,12 @@ class MainWindow(QMainWindow):
     def _show_document(self) -> None:
         document = self.state.document
         self.notices.clear()
-        self.start_screen.setVisible(document is None)
+        # Hide before showing: both pages at once would make the window grow.
+        if document is not None:
+            self.start_screen.hide()
         self.toolbar.setVisible(document is not None)
         self.workspace.setVisible(document is not None)
+        self.start_screen.setVisible(document is None)
         if document is None:
             self._page.insertWidget(1, self.notices)
             self.setWindowTitle("boxview[*]")

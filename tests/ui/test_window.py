@@ -158,6 +158,17 @@ def test_a_message_does_not_outlast_its_dataset(launch, tmp_path):
     assert user.window.status.message.text() == ""
 
 
+def test_closing_and_opening_keep_the_window_its_size(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    user.window.resize(1366, 640)
+    user.wait()
+    size = user.window.size()
+    user.keys("Ctrl+W")
+    assert user.window.size() == size
+    user.pick("Recent datasets", 0)
+    assert user.state.document is not None and user.window.size() == size
+
+
 def test_bad_rows_and_broken_images_are_listed_and_keep_their_boxes(launch, tmp_path):
     make_yolo(tmp_path)
     write(tmp_path / "labels/val/b1.txt", "0 0.5 0.5 0.2 0.2\n0 oops\n")
