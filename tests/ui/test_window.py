@@ -12,8 +12,9 @@ from boxview.ui.actions import Action
 from boxview.ui.features import FEATURES
 from boxview.ui.features.predictions import PredictionsFeature
 from boxview.ui.lifecycle import opener
+from boxview.ui.widgets import rows
 from tests.document.predictions.scene import text_rows
-from tests.samples import make_voc, make_yolo, tree, write
+from tests.samples import make_voc, make_yolo, picture, tree, write
 from tests.ui.driver import LEFT, PLAIN, SHIFT
 
 
@@ -167,6 +168,29 @@ def test_closing_and_opening_keep_the_window_its_size(launch, tmp_path):
     assert user.window.size() == size
     user.pick("Recent datasets", 0)
     assert user.state.document is not None and user.window.size() == size
+
+
+def test_the_image_list_scrolls_by_painting_only_what_changed(launch, tmp_path, monkeypatch):
+    for number in range(60):
+        picture(tmp_path / f"{number:02}.jpg")
+    user = launch(tmp_path)
+    window, images = user.window, user.find(rows.RowList, "Images")
+    user.keys(*"D" * 45)
+    painted, paint = [], rows._paint_row
+
+    def count(painter, line, row, **manner):
+        painted.append(row.text)
+        paint(painter, line, row, **manner)
+
+    monkeypatch.setattr(rows, "_paint_row", count)
+    user.keys("D")
+    assert "46.jpg" in painted and "40.jpg" not in painted
+
+    area = images.rect().translated(images.mapTo(window, images.rect().topLeft()))
+    for keys in ("D", "A" * 40, "D"):
+        user.keys(*keys)
+        on_screen = window.screen().grabWindow(window.winId(), *area.getRect()).toImage()
+        assert on_screen == window.grab(area).toImage().convertToFormat(on_screen.format())
 
 
 def test_bad_rows_and_broken_images_are_listed_and_keep_their_boxes(launch, tmp_path):

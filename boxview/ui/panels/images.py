@@ -30,6 +30,7 @@ class ImagePanel(Panel):
         self.list = RowList(
             "Images", self._describe, "No image matches. Shift+Esc clears the filter."
         )
+        self.list.make_opaque()
         self.splits = described(QPushButton(), "Split", "Show the images of one split")
         self.splits.setProperty("look", "quiet")
         self._menu = QMenu(self.splits)

@@ -105,6 +105,10 @@ class RowList(QTableView):
         self.verticalHeader().setMinimumSectionSize(_HEIGHT)
         self.verticalHeader().setDefaultSectionSize(_HEIGHT)
 
+    def make_opaque(self) -> None:
+        """Fill with a panel's colour, so that scrolling paints only the rows that come in."""
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+
     def show_rows(self, count: int) -> None:
         """Repaint, with this many rows."""
         self._rows.resize(count)
@@ -169,6 +173,8 @@ class RowList(QTableView):
         current = self.currentIndex().row() if self.hasFocus() else -1
         first, last = self.rowAt(event.rect().top()), self.rowAt(event.rect().bottom())
         with QPainter(self.viewport()) as painter:
+            if self.viewport().testAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent):
+                painter.fillRect(event.rect(), theme.colour("panel"))
             painter.setFont(self.font())
             for row in range(first, last + 1 or self._rows.count) if first >= 0 else ():
                 line = QRect(0, self.rowViewportPosition(row), width, _HEIGHT)
