@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.analysis.matching import Matching, Verdict, overlapping, rows_in
-from boxview.model.arrays import NONE, Floats, Ints, Mask, positions_of
+from boxview.model.arrays import NONE, Bools, Floats, Ints, positions_of
 
 
 class Point(Struct, frozen=True):
@@ -25,7 +25,7 @@ class Curve(Struct, frozen=True):
     found: Ints
 
     @classmethod
-    def of(cls, score: Floats, true: Mask, labels: int) -> Curve:
+    def of(cls, score: Floats, true: Bools, labels: int) -> Curve:
         """Take predictions sorted by falling score."""
         last = np.flatnonzero(np.diff(score, append=-np.inf))
         return cls(labels, score[last], last + 1, np.cumsum(true.astype(np.int64))[last])
@@ -55,7 +55,7 @@ class Curve(Struct, frozen=True):
         return self.at(float(self.score[self.f1.argmax()])) if self.found.any() else None
 
 
-def curves(matching: Matching, images: Mask) -> tuple[Curve, dict[int, Curve]]:
+def curves(matching: Matching, images: Bools) -> tuple[Curve, dict[int, Curve]]:
     """Return the curve of all classes that have labels together, and that of each."""
     labels, predicted = matching.data.boxes, matching.predicted
     rows, own = rows_in(labels, images), rows_in(predicted, images)
@@ -93,7 +93,7 @@ class Confusion(Struct, frozen=True):
         }
 
 
-def confusion(matching: Matching, images: Mask, threshold: float) -> Confusion:
+def confusion(matching: Matching, images: Bools, threshold: float) -> Confusion:
     """Pair what is right first; then what is left, whatever its class, by overlap."""
     labels, predicted = matching.data.boxes, matching.predicted
     rows, own = rows_in(labels, images), rows_in(predicted, images)

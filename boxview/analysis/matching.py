@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Floats, Ints, Mask, positions_of, unique
+from boxview.model.arrays import NONE, Bools, Floats, Ints, positions_of, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
@@ -37,7 +37,7 @@ class Pairs(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.first)
 
-    def __getitem__(self, chosen: Ints | Mask) -> Pairs:
+    def __getitem__(self, chosen: Ints | Bools) -> Pairs:
         return Pairs(self.first[chosen], self.second[chosen], self.overlap[chosen])
 
     @classmethod
@@ -77,7 +77,7 @@ class Pairs(Struct, frozen=True):
         return self[np.concatenate([*kept, np.fromiter(partner.values(), np.int64)])]
 
 
-def leading(values: Ints) -> Mask:
+def leading(values: Ints) -> Bools:
     """Mark the first occurrence of each value."""
     mask = np.zeros(len(values), dtype=bool)
     mask[np.unique(values, return_index=True)[1]] = True
@@ -170,7 +170,7 @@ def by_confidence(pairs: Pairs, predicted: BoxTable) -> Pairs:
     return Pairs.joined([pairs[sole], rest[order].one_to_one()])
 
 
-def rows_in(boxes: BoxTable, images: Mask) -> Ints:
+def rows_in(boxes: BoxTable, images: Bools) -> Ints:
     """Return the living rows of some images."""
     if np.count_nonzero(images) > _FEW_IMAGES:
         return np.flatnonzero(boxes.alive & images.take(boxes.image))
@@ -178,10 +178,10 @@ def rows_in(boxes: BoxTable, images: Mask) -> Ints:
     return np.concatenate([chosen[:0], *map(boxes.rows_of, chosen.tolist())])
 
 
-def flagged(data: Dataset, rows: Ints, *flags: str) -> Mask:
+def flagged(data: Dataset, rows: Ints, *flags: str) -> Bools:
     """Tell for each row whether it has any of the flags."""
     having = np.any([data.attributes.having(flag) for flag in flags], axis=0)
-    result: Mask = having[data.boxes.attributes[rows]]
+    result: Bools = having[data.boxes.attributes[rows]]
     return result
 
 
@@ -193,14 +193,14 @@ class Matching:
     In images that are not judged, predictions may be true, but nothing is false or missed.
     """
 
-    def __init__(self, data: Dataset, predicted: BoxTable, judged: Mask, iou: float) -> None:
+    def __init__(self, data: Dataset, predicted: BoxTable, judged: Bools, iou: float) -> None:
         self.data, self.predicted, self.judged, self.iou = data, predicted, judged, iou
         self.verdicts = np.zeros(len(predicted), dtype=np.uint8)  # by prediction
         self.label_of = np.full(len(predicted), NONE)  # by prediction
         self._found_at = np.empty(0)  # by label: the finder's score, -inf for none, NaN if unjudged
         self.update(np.ones_like(judged))
 
-    def update(self, images: Mask) -> None:
+    def update(self, images: Bools) -> None:
         """Match some images afresh."""
         labels, predicted = self.data.boxes, self.predicted
         rows, own = rows_in(labels, images), rows_in(predicted, images)

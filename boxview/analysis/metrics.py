@@ -24,7 +24,7 @@ from boxview.analysis.matching import (
 from boxview.analysis.shape_overlap import form_iou
 from boxview.analysis.shape_records import comparable, predicted_area, shape_fields
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask, positions_of, unique
+from boxview.model.arrays import Bools, Floats, Ints, positions_of, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
@@ -72,7 +72,7 @@ class Trial(Struct, frozen=True):
 
     data: Dataset
     predicted: BoxTable
-    images: Mask
+    images: Bools
     tie_order: Ints  # each image's rank among equal scores
     areas: Floats | None = None  # of the labels, where not their boxes'
     last_pixel: int = 0  # 1 where the devkit, which counts both ends, finds each side longer
@@ -306,7 +306,7 @@ def _voc_scores(trial: Trial, iou: float, recalls: Floats | None) -> Scores:
     return Scores({"mAP": mean}, classes, dict(zip(classes, totals.tolist(), strict=True)))
 
 
-def _average_precision(true: Mask, labels: int, recalls: Floats | None) -> float:
+def _average_precision(true: Bools, labels: int, recalls: Floats | None) -> float:
     """Take the mean of the best precision at these recalls, or else the area under it."""
     found = np.cumsum(true)
     envelope = np.maximum.accumulate((found / np.arange(1, len(true) + 1))[::-1])[::-1]

@@ -24,7 +24,7 @@ from boxview.analysis.matching import (
     share_inside,
 )
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Floats, Ints, Mask
+from boxview.model.arrays import NONE, Bools, Floats, Ints
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 
@@ -58,7 +58,7 @@ class Suspects(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.kind)
 
-    def __getitem__(self, chosen: Ints | Mask) -> Suspects:
+    def __getitem__(self, chosen: Ints | Bools) -> Suspects:
         return Suspects(*(column[chosen] for column in astuple(self)))
 
     @classmethod
@@ -117,7 +117,7 @@ def _edge_offsets(labelled: Floats, predicted: Floats) -> Floats:
     return offsets
 
 
-def learn_reliability(data: Dataset, predicted: BoxTable, images: Mask) -> Reliability:
+def learn_reliability(data: Dataset, predicted: BoxTable, images: Bools) -> Reliability:
     chosen = np.flatnonzero(images & (data.boxes_per_image() > 0))  # the rest may be still to do
     lesson = np.zeros_like(images)
     lesson[chosen[:: len(chosen) // _LESSON_IMAGES + 1]] = True
@@ -144,7 +144,7 @@ def learn_reliability(data: Dataset, predicted: BoxTable, images: Mask) -> Relia
 
 
 def find_suspects(
-    data: Dataset, predicted: BoxTable, images: Mask, reliability: Reliability
+    data: Dataset, predicted: BoxTable, images: Bools, reliability: Reliability
 ) -> Suspects:
     labels, rows, own = data.boxes, rows_in(data.boxes, images), _witnesses(data, predicted, images)
     rows = rows[~flagged(data, rows, "iscrowd")]
@@ -195,7 +195,7 @@ def _largest(rows: Ints, values: Floats, count: int) -> Floats:
     return largest
 
 
-def _witnesses(data: Dataset, predicted: BoxTable, images: Mask) -> Ints:
+def _witnesses(data: Dataset, predicted: BoxTable, images: Bools) -> Ints:
     """Return the predictions that can speak against a label: none on a crowd."""
     own, rows = rows_in(predicted, images), rows_in(data.boxes, images)
     room = _BEST_PER_IMAGE + 2 * np.bincount(data.boxes.image[rows], minlength=len(images))

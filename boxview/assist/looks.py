@@ -14,7 +14,7 @@ from boxview.assist.runtime import IMAGENET, Network, Tensor, centres, planes, u
 from boxview.assist.store import Store, picture_key, picture_of
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask, stable_order
+from boxview.model.arrays import Bools, Floats, Ints, stable_order
 from boxview.model.dataset import Dataset
 from boxview.model.images import ImageFlag, ImageTable
 from boxview.model.progress import Progress
@@ -36,13 +36,13 @@ class Looks:
         self._images = np.zeros(0, dtype=np.int64)  # undo may give a row to another image
         self._lock = threading.Lock()
 
-    def known(self, data: Dataset) -> Mask:
+    def known(self, data: Dataset) -> Bools:
         """Tell for each row whether it is alive, and has the vector of its present box."""
         boxes, edges, images = data.boxes, self._edges, self._images
         count = min(len(boxes), len(edges), len(images))
         same = (boxes.edges[:count] == edges[:count]).all(axis=1)
         same &= boxes.image[:count] == images[:count]
-        known: Mask = np.pad(same, (0, len(boxes) - count)) & boxes.alive
+        known: Bools = np.pad(same, (0, len(boxes) - count)) & boxes.alive
         return known
 
     def update(self, data: Dataset, progress: Progress) -> None:

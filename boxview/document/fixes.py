@@ -20,7 +20,7 @@ from boxview.analysis.shape_overlap import region
 from boxview.document.document import Document
 from boxview.document.inspection import subject_of
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Floats, Ints, Mask, unique
+from boxview.model.arrays import NONE, Bools, Floats, Ints, unique
 from boxview.model.attributes import FLAGS
 from boxview.model.clipping import clipped, polygon_of
 from boxview.model.errors import counted
@@ -42,7 +42,7 @@ class Fix(Struct, frozen=True):
     title: str  # for a button
     bulk: str  # for a button that says “… all”
     verb: str  # starts the undo step's text
-    allows: Callable[[Document, Ints], Mask]  # takes rows
+    allows: Callable[[Document, Ints], Bools]  # takes rows
     apply: Callable[[Document, Ints], None]
 
 
@@ -50,7 +50,7 @@ def _sizes(document: Document, rows: Ints) -> Ints:
     return document.data.images.size[document.data.boxes.image[rows]]
 
 
-def _plausible(document: Document, rows: Ints) -> Mask:
+def _plausible(document: Document, rows: Ints) -> Bools:
     """No fix is any good if the numbers were misread."""
     return np.full(len(rows), document.source.reading.likely_notation is None)
 
@@ -59,11 +59,11 @@ def _clipped(document: Document, rows: Ints) -> Floats:
     return geometry.clipped(document.data.boxes.edges[rows], _sizes(document, rows))
 
 
-def _clippable(document: Document, rows: Ints) -> Mask:
+def _clippable(document: Document, rows: Ints) -> Bools:
     remains = np.abs(geometry.extents(_clipped(document, rows))).min(axis=1) >= _LEAST_LEFT
     misfit = has_other_size(document.data.images)[document.data.boxes.image[rows]]
     figure = document.data.boxes.kind[rows] == Kind.FIGURE  # a cut circle is none
-    result: Mask = _plausible(document, rows) & remains & ~misfit & ~figure
+    result: Bools = _plausible(document, rows) & remains & ~misfit & ~figure
     return result
 
 
@@ -170,7 +170,7 @@ def fix(document: Document, group: ProblemGroup, positions: ArrayLike | None = N
     return len(rows)
 
 
-def _locked(document: Document) -> Mask:
+def _locked(document: Document) -> Bools:
     locked = np.zeros(len(document.data.images), dtype=bool)
     locked[list(document.data.images.locked)] = True
     return locked
@@ -238,12 +238,12 @@ def _understood(document: Document, rows: Ints) -> Ints:
     return result
 
 
-def _batch(document: Document, rows: Mask) -> Batch:
+def _batch(document: Document, rows: Bools) -> Batch:
     return Batch(subject_of(document), document.data.images.living(), np.flatnonzero(rows))
 
 
-def _mostly_inside(edges: Floats, sizes: Ints, share: float = _MOSTLY) -> Mask:
-    result: Mask = geometry.areas(geometry.clipped(edges, sizes)) > share * geometry.areas(edges)
+def _mostly_inside(edges: Floats, sizes: Ints, share: float = _MOSTLY) -> Bools:
+    result: Bools = geometry.areas(geometry.clipped(edges, sizes)) > share * geometry.areas(edges)
     return result
 
 

@@ -14,13 +14,13 @@ from boxview.files.stamp import read_stamped
 from boxview.formats.repairs import Repair, Repairable, Rewriter, was_resized
 from boxview.formats.source import Source
 from boxview.model import limits
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.errors import BoxviewError, ConflictError, cause, counted, some_of
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
 
 _Steps = dict[Rewriter, dict[Any, Any]]
-_RESIZED: WeakKeyDictionary[Source, Mask] = WeakKeyDictionary()
+_RESIZED: WeakKeyDictionary[Source, Bools] = WeakKeyDictionary()
 
 
 def audit(document: Document, progress: Progress | None = None) -> list[Problem]:

@@ -15,7 +15,7 @@ from boxview.document.sharing import share_older_values, shared_log
 from boxview.files.paths import names_of, relative
 from boxview.files.shared_log import Line
 from boxview.formats.discovery import roles
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import Bools, Ints
 from boxview.model.images import ImageTable
 
 _NUMBERED = re.compile(r"-\d+(?=\.\w+$)")  # as a picture is renamed where its name is taken
@@ -32,11 +32,11 @@ class Review:
         self.refresh()
 
     @property
-    def reviewed(self) -> Mask:
+    def reviewed(self) -> Bools:
         return self._images.reviewed
 
     @property
-    def flagged(self) -> Mask:
+    def flagged(self) -> Bools:
         return self._images.review_flag
 
     @property

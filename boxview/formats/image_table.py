@@ -17,7 +17,7 @@ from boxview.files.workers import FEWEST_TASKS, Helpers
 from boxview.formats.options import Options
 from boxview.imaging.header import read_header
 from boxview.imaging.unreadable import HEIC, UnreadableImage
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import Bools, Ints
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.images import NOMINAL_SIZE, ImageFlag, ImageTable
 from boxview.model.names import natural_keys
@@ -142,7 +142,7 @@ def build_images(
     paths: list[str],
     splits: Sequence[str],
     headers: Headers,
-    labelled: Mask,
+    labelled: Bools,
     options: Options,
     declared: Ints | None = None,
 ) -> tuple[ImageTable, list[Problem], list[str]]:
@@ -196,7 +196,7 @@ def _problems(table: ImageTable, headers: Headers) -> list[Problem]:
     return problems
 
 
-def _notices(table: ImageTable, labelled: Mask) -> list[str]:
+def _notices(table: ImageTable, labelled: Bools) -> list[str]:
     notices = []
     if labelled.any() and table.flagged(ImageFlag.MISSING)[labelled].all():
         notices.append(

@@ -14,7 +14,7 @@ from boxview.formats.carriers.rows import Field, Row
 from boxview.formats.codec import Annotation, Codec, Folders, Holds
 from boxview.formats.row_format import RowFormat, Table
 from boxview.formats.videos.rows import IN_A_VIDEO, VideoRows, WithVideos
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.notation import NOTATIONS
 
 _IGNORED = "DontCare"
@@ -38,7 +38,7 @@ class _KittiRows(RowFormat):
         flags=("iscrowd",), scores=True, values=("truncation", "occlusion"), ignored_class=_IGNORED
     )
 
-    def ignored(self, table: Table, names: list[str]) -> Mask:
+    def ignored(self, table: Table, names: list[str]) -> Bools:
         marked = np.array([name.lower() == _IGNORED.lower() for name in names], dtype=bool)
         return marked[table["class"].astype(np.int64)]
 

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from boxview.files.text import decode
 from boxview.model import geometry
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.dataset import Dataset
 from boxview.model.images import ImageTable
 from boxview.model.problem import Problem
@@ -51,7 +51,7 @@ def true_size(table: ImageTable, image: int) -> tuple[int, int]:
     return (height, width) if table.shown_orientation(image) > 4 else (width, height)
 
 
-def was_resized(data: Dataset) -> Mask:
+def was_resized(data: Dataset) -> Bools:
     """Tell which images were resized after labelling; for the rest, the declared size is wrong.
 
     Boxes that fit only one of the sizes decide. Other images follow most of those, and failing
@@ -59,7 +59,7 @@ def was_resized(data: Dataset) -> Mask:
     """
     declared, boxes = data.images.size, data.boxes
     real = np.where(data.images.stored_size > 0, data.images.shown_size(), declared)
-    misdeclared: Mask = np.asarray((real != declared).any(axis=1))
+    misdeclared: Bools = np.asarray((real != declared).any(axis=1))
     if not misdeclared.any():
         return misdeclared
     reach = np.zeros(real.shape)
@@ -72,7 +72,7 @@ def was_resized(data: Dataset) -> Mask:
     guess = np.abs(scale[:, 0] / scale[:, 1] - 1) < 0.02
     if proven.any():
         guess[:] = np.extract(proven, fits_declared).mean() >= 0.5
-    result: Mask = misdeclared & np.where(proven, fits_declared, guess)
+    result: Bools = misdeclared & np.where(proven, fits_declared, guess)
     return result
 
 

@@ -31,7 +31,7 @@ from boxview.formats.discovery.row_kinds import kind_of_folder, kind_of_text
 from boxview.formats.export.job import ExportJob, Output
 from boxview.formats.format import Format
 from boxview.model import limits
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
@@ -184,9 +184,9 @@ class RowFormat(Format[Row]):
             return table["score"].copy()
         return np.where(np.isin(table["flag"], (-1, 0, 1)), np.nan, table["flag"])
 
-    def ignored(self, table: Table, names: list[str]) -> Mask:
+    def ignored(self, table: Table, names: list[str]) -> Bools:
         """Tell which rows are regions to ignore."""
-        result: Mask = table["flag"] == 0
+        result: Bools = table["flag"] == 0
         return result
 
     def _attributes(self, table: Table, names: list[str]) -> dict[str, list[Any]]:

@@ -29,7 +29,7 @@ from boxview.formats.image_table import picked
 from boxview.formats.placing.homes import Homes
 from boxview.formats.placing.pictures import Arrangement, Pictures, Placed, spelled_like
 from boxview.formats.repairs import Repair
-from boxview.model.arrays import Floats, Ints, Mask, unique
+from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
@@ -459,7 +459,7 @@ class Source:
         changed = self.dataset.boxes.state(rows).differs(boxes.state(rows))
         return rows[changed | (boxes.alive[rows] & self._restated(rows, current))]
 
-    def _restated(self, rows: Ints, current: Dataset) -> Mask:
+    def _restated(self, rows: Ints, current: Dataset) -> Bools:
         """Tell which rows' classes go by another name or number in their records now."""
         changed = Edits(self.dataset, self.dataset, current, rows).classes_changed(*self.stated)
         return np.isin(current.boxes.label[rows], changed)

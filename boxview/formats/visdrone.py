@@ -9,7 +9,7 @@ from boxview.formats.carriers.rows import CommaRowFile, Field, Row
 from boxview.formats.codec import Annotation, Findings, Holds, Reading
 from boxview.formats.row_format import NumberedRows, Table
 from boxview.formats.videos.rows import IN_A_VIDEO, VideoRows, WithVideos
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.notation import NOTATIONS
 
 _IGNORED = "ignored regions"  # category 0
@@ -33,8 +33,8 @@ class _VisDroneRows(NumberedRows):
         ignored_class=_IGNORED,
     )
 
-    def ignored(self, table: Table, names: list[str]) -> Mask:
-        result: Mask = (table["flag"] == 0) | (table["class"] == 0)
+    def ignored(self, table: Table, names: list[str]) -> Bools:
+        result: Bools = (table["flag"] == 0) | (table["class"] == 0)
         return result
 
     def settle(self, found: Findings) -> Reading:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
+Bools = NDArray[np.bool_]
 Number = TypeVar("Number", bound=np.integer[Any])
 
 NONE = -1  # in a column of images, rows or class ids
@@ -34,7 +34,7 @@ def unique_inverse(values: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[values - np.int64(low)]
 
 
-def _present(values: Ints) -> tuple[Mask, int] | None:
+def _present(values: Ints) -> tuple[Bools, int] | None:
     """Tell which numbers from the lowest on occur, unless they are too far apart for a table."""
     if not len(values) or values.dtype == np.uint64:
         return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 
 Attributes = Mapping[str, Any]
 
@@ -45,6 +45,6 @@ class AttributePool:
         kept = {k: v for k, v in self[theirs].items() if k in new or k not in old}
         return self.intern(kept | {k: v for k, v in new.items() if k not in old or old[k] != v})
 
-    def having(self, name: str) -> Mask:
+    def having(self, name: str) -> Bools:
         """Tell for each id whether the attribute is set; index it with the boxes' column."""
         return np.array([bool(attributes.get(name)) for attributes in self._sets])

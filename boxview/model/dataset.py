@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import Bools, Ints
 from boxview.model.attributes import AttributePool
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
@@ -89,9 +89,9 @@ class Dataset(Struct):
         own = poses[self.boxes.label[poses] == class_id]
         return next(iter(self.forms_of((own if len(own) else poses)[:1])), None)
 
-    def in_records(self, rows: Ints, state: Values) -> Mask:
+    def in_records(self, rows: Ints, state: Values) -> Bools:
         """Tell which rows, in some state, have a shape or keypoints that only their file holds."""
-        result: Mask = (state.form == 0) & (state.kind > 0) & (self.boxes.record[rows] >= 0)
+        result: Bools = (state.form == 0) & (state.kind > 0) & (self.boxes.record[rows] >= 0)
         return result
 
     def read_forms(self, rows: Ints) -> list[int]:
@@ -103,9 +103,9 @@ class Dataset(Struct):
     def boxes_per_image(self) -> Ints:
         return self._count(self.boxes.image, len(self.images))
 
-    def still_to_label(self) -> Mask:
+    def still_to_label(self) -> Bools:
         """Tell which images have no boxes, and are not known to show no objects."""
-        result: Mask = ~self.images.labelled & (self.boxes_per_image() == 0)
+        result: Bools = ~self.images.labelled & (self.boxes_per_image() == 0)
         return result
 
     def boxes_per_class(self) -> Ints:

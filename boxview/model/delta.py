@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct, field
 
-from boxview.model.arrays import NO_ROWS, Ints, Mask
+from boxview.model.arrays import NO_ROWS, Bools, Ints
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.table import Table, Values
@@ -48,7 +48,7 @@ class TableDelta(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, chosen: Ints | Mask) -> TableDelta:
+    def take(self, chosen: Ints | Bools) -> TableDelta:
         sides = (side.take(chosen) for side in (self.before, self.after, self.fixed))
         return TableDelta(self.rows[chosen], *sides)
 

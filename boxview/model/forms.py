@@ -9,10 +9,9 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
-from numpy.typing import NDArray
 
 from boxview.model import geometry
-from boxview.model.arrays import Floats, pack_array, unpack_array
+from boxview.model.arrays import Bools, Floats, pack_array, unpack_array
 from boxview.model.shapes import Figure, Kind, Mask, OrientedBox, Polygon, Shape, Size, Turn
 
 _FIT_PIXELS = 1.5  # tools round a box and its shape separately
@@ -23,7 +22,7 @@ _SHAPES: dict[str, type[Shape]] = {
 }
 
 
-def fitting(edges: Floats, bounds: Floats, margin: float | Floats) -> NDArray[np.bool_]:
+def fitting(edges: Floats, bounds: Floats, margin: float | Floats) -> Bools:
     """Tell which boxes are those around shapes with these bounds."""
     gaps = (edges - bounds) * (-1, -1, 1, 1)
     return np.asarray(((gaps >= -_FIT_PIXELS) & (gaps - margin <= _FIT_PIXELS)).all(axis=-1))

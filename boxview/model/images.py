@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boxview.model.arrays import Ints, Mask, stable_order
+from boxview.model.arrays import Bools, Ints, stable_order
 from boxview.model.names import natural_keys
 from boxview.model.splits import split_order
 from boxview.model.table import Table, Values, column
@@ -55,14 +55,14 @@ class ImageTable(Table):
 
     split: Ints = column(np.int32, edit="moved", pool="images.split_names")
     # It has a label file, or an entry in one, even if it has no boxes: then it is background.
-    labelled: Mask = column(bool, True, edit="marked")
+    labelled: Bools = column(bool, True, edit="marked")
     size: Ints = column((np.int32, 2))  # the width and height that the boxes refer to
     stored_size: Ints = column((np.int32, 2))  # the file's, before rotation; 0 when unknown
     orientation: Ints = column(np.uint8, 1)  # EXIF orientation, 1 to 8
     flags: Ints = column(np.uint8)  # ImageFlag bits
     # The review marks are stored at once, so they are no edits.
-    reviewed: Mask = column(bool)
-    review_flag: Mask = column(bool)
+    reviewed: Bools = column(bool)
+    review_flag: Bools = column(bool)
 
     def __init__(
         self,
@@ -170,7 +170,7 @@ class ImageTable(Table):
         """Return the positions that arrange things by their images, and else leave them be."""
         return stable_order(self.rank[images])
 
-    def among(self, chosen: Mask | None) -> Ints:
+    def among(self, chosen: Bools | None) -> Ints:
         """Return the present images that a mask keeps, in order."""
         return self.order if chosen is None else self.order[chosen[self.order]]
 
@@ -214,9 +214,9 @@ class ImageTable(Table):
         width, height = self.size[image].tolist()
         return width, height
 
-    def flagged(self, flags: ImageFlag) -> Mask:
+    def flagged(self, flags: ImageFlag) -> Bools:
         """Tell for each image whether it has any of the flags."""
-        result: Mask = (self.flags & int(flags)) != 0
+        result: Bools = (self.flags & int(flags)) != 0
         return result
 
     def has(self, image: int, flags: ImageFlag) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.forms import Form, fitting
 from boxview.model.shapes import Kind
 
@@ -125,12 +125,12 @@ def crosses_itself(points: Floats) -> bool:
     ends = np.roll(points, -1, axis=0)
     steps = ends - points
 
-    def straddles(lines: slice, others: slice) -> Mask:
+    def straddles(lines: slice, others: slice) -> Bools:
         """Tell for each line which of the others have their ends on its two sides."""
         normals = steps[lines, ::-1] * (1, -1)
         offsets = (normals * points[lines]).sum(axis=1, keepdims=True)
         first, last = (normals @ each[others].T - offsets for each in (points, ends))
-        result: Mask = (np.minimum(first, last) < -_NOISE) & (np.maximum(first, last) > _NOISE)
+        result: Bools = (np.minimum(first, last) < -_NOISE) & (np.maximum(first, last) > _NOISE)
         return result
 
     for start in range(0, len(points), _SEGMENTS_AT_ONCE):

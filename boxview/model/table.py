@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import Bools, Ints
 
 
 class Pool(Protocol):
@@ -50,23 +50,23 @@ class Values(dict[str, NDArray[Any]]):
     def joined(cls, parts: Sequence[Values]) -> Values:
         return cls({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
-    def take(self, chosen: Ints | Mask) -> Values:
+    def take(self, chosen: Ints | Bools) -> Values:
         rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         return Values({name: values.take(rows, 0) for name, values in self.items()})
 
-    def differs_in(self, name: str, other: Values) -> Mask:
+    def differs_in(self, name: str, other: Values) -> Bools:
         ours, theirs = self[name], other[name]
         if ours is theirs:
             return np.zeros(len(ours), dtype=bool)
-        unequal: Mask = ours != theirs
+        unequal: Bools = ours != theirs
         if ours.dtype.kind == "f":
             unequal &= ~(np.isnan(ours) & np.isnan(theirs))
         return unequal if unequal.ndim == 1 else reduce(np.logical_or, unequal.T)  # any is slow
 
-    def differs(self, other: Values) -> Mask:
+    def differs(self, other: Values) -> Bools:
         """Tell which rows differ. Dead rows are all alike."""
         changed = reduce(np.logical_or, (self.differs_in(name, other) for name in self))
-        result: Mask = changed & (self.alive | other.alive)
+        result: Bools = changed & (self.alive | other.alive)
         return result
 
 
@@ -76,7 +76,7 @@ class Table:
     COLUMNS: ClassVar[dict[str, Column]]
     EDITABLE: ClassVar[dict[str, Column]]
 
-    alive: Mask = column(bool, True, edit="removed")
+    alive: Bools = column(bool, True, edit="removed")
 
     def __init_subclass__(cls) -> None:
         members = (member for base in cls.__mro__ for member in vars(base).items())

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from boxview.analysis.checks.overlaps import near_twins, shape_overlaps
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Floats, Ints, Mask, stable_order
+from boxview.model.arrays import NONE, Bools, Floats, Ints, stable_order
 from boxview.model.dataset import Dataset
 from boxview.model.errors import ConflictError
 from boxview.model.images import ImageTable
@@ -86,7 +86,7 @@ class Findings(Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.images)
 
-    def replaced(self, images: Mask, new: Findings) -> Findings:
+    def replaced(self, images: Bools, new: Findings) -> Findings:
         """Return the findings with new ones in the place of those of some images."""
         stale = images.take(self.images)
         if not len(new) and not stale.any():
@@ -108,9 +108,9 @@ class Batch:
         self.images, self.rows = images, rows
         self.image: Ints = self.data.boxes.image[rows]
         self.edges: Floats = self.data.boxes.edges.take(rows, axis=0)
-        self._masks: dict[Callable[[Batch], Mask], Mask] = {}
+        self._masks: dict[Callable[[Batch], Bools], Bools] = {}
 
-    def once(self, test: Callable[[Batch], Mask]) -> Mask:
+    def once(self, test: Callable[[Batch], Bools]) -> Bools:
         if test not in self._masks:
             self._masks[test] = test(self)
         return self._masks[test]
@@ -155,11 +155,11 @@ class Batch:
             )
         return faults
 
-    def has(self, fault: Fault) -> Mask:
-        result: Mask = self.faults.bits & int(fault) > 0
+    def has(self, fault: Fault) -> Bools:
+        result: Bools = self.faults.bits & int(fault) > 0
         return result
 
-    def found(self, faulty: Mask) -> Findings:
+    def found(self, faulty: Bools) -> Findings:
         rows = self.rows[faulty]
         return self.found_pairs(rows, np.full(len(rows), NONE))
 

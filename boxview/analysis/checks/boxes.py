@@ -9,7 +9,7 @@ import numpy as np
 from boxview.analysis.checks.base import Batch, Check, Findings
 from boxview.analysis.checks.overlaps import shape_overlaps
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.dataset import Dataset
 from boxview.model.errors import ConflictError
 from boxview.model.images import ImageFlag
@@ -23,20 +23,20 @@ _LOWEST, _HIGHEST = -0.0100001, 1.0100001  # what Ultralytics takes for a centre
 _TINY_SIDE, _TINY_AREA = 1.99, 15.9  # under 2 px thin, or smaller than 4 × 4
 
 
-def _either(pairs: Mask) -> Mask:
-    result: Mask = pairs[:, 0] | pairs[:, 1]
+def _either(pairs: Bools) -> Bools:
+    result: Bools = pairs[:, 0] | pairs[:, 1]
     return result
 
 
-def is_empty(batch: Batch) -> Mask:
+def is_empty(batch: Batch) -> Bools:
     return _either(np.abs(batch.extents) < _NOTHING)
 
 
-def is_inverted(batch: Batch) -> Mask:
+def is_inverted(batch: Batch) -> Bools:
     return _either(batch.extents < 0) & ~batch.once(is_empty)
 
 
-def is_outside(batch: Batch) -> Mask:
+def is_outside(batch: Batch) -> Bools:
     """Tell which boxes leave their image by more than rounding explains."""
     sizes, outside = (
         batch.data.images.size.take(batch.image, axis=0),
@@ -54,12 +54,12 @@ def is_outside(batch: Batch) -> Mask:
     return outside if batch.subject.normalized else outside & ~_size_unknown(batch)
 
 
-def _past_tolerance(data: Dataset, rows: Ints) -> Mask:
+def _past_tolerance(data: Dataset, rows: Ints) -> Bools:
     """Ultralytics tests a box's centre and size, not its corners; and of a pose, only the sign."""
     edges, sizes = data.boxes.edges[rows], data.images.size[data.boxes.image[rows]]
     centres, extents = (edges[:, :2] + edges[:, 2:]) / 2 / sizes, geometry.extents(edges) / sizes
     too_high = _either(np.maximum(centres, extents) > _HIGHEST)
-    result: Mask = _either(centres < _LOWEST) | (too_high & (data.boxes.kind[rows] != Kind.POSE))
+    result: Bools = _either(centres < _LOWEST) | (too_high & (data.boxes.kind[rows] != Kind.POSE))
     return result
 
 
@@ -75,26 +75,26 @@ def _empty(batch: Batch, refused: bool) -> Findings:
     return batch.found(batch.once(is_empty) & (loaded != refused) & batch.once(_is_all))
 
 
-def _is_all(batch: Batch) -> Mask:
+def _is_all(batch: Batch) -> Bools:
     """Tell which boxes speak for their annotation: not a point's, nor one that misses its shape."""
-    result: Mask = (batch.data.boxes.kind[batch.rows] != Kind.FIGURE) & ~batch.has(Fault.LOOSE_BOX)
+    result: Bools = (batch.data.boxes.kind[batch.rows] != Kind.FIGURE) & ~batch.has(Fault.LOOSE_BOX)
     return result
 
 
-def _is_tiny(batch: Batch) -> Mask:
+def _is_tiny(batch: Batch) -> Bools:
     width, height = batch.extents.T
     shorter = np.minimum(width, height)
-    tiny: Mask = (shorter >= _NOTHING) & ((shorter < _TINY_SIDE) | (width * height < _TINY_AREA))
+    tiny: Bools = (shorter >= _NOTHING) & ((shorter < _TINY_SIDE) | (width * height < _TINY_AREA))
     tiny &= batch.once(_is_all)
     return tiny & ~_size_unknown(batch) if batch.subject.normalized else tiny
 
 
-def _size_unknown(batch: Batch) -> Mask:
-    result: Mask = (batch.data.images.flags[batch.image] & ImageFlag.NOMINAL_SIZE.value) != 0
+def _size_unknown(batch: Batch) -> Bools:
+    result: Bools = (batch.data.images.flags[batch.image] & ImageFlag.NOMINAL_SIZE.value) != 0
     return result
 
 
-def _has_no_name(batch: Batch) -> Mask:
+def _has_no_name(batch: Batch) -> Bools:
     entries = batch.data.classes.entries
     nameless = [batch.subject.lists_classes and not entry.named for entry in entries]
     return np.array(nameless, dtype=bool).take(batch.data.boxes.label[batch.rows])

@@ -7,7 +7,7 @@ from bisect import bisect_left
 import numpy as np
 
 from boxview.analysis.checks.base import Batch, Check, Findings
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import Bools, Ints
 from boxview.model.dataset import Dataset
 from boxview.model.images import ImageFlag, ImageTable
 
@@ -23,21 +23,21 @@ _TURNS = {
 _FEWEST_SUMMED_UP = 5  # an unlabelled split of this many images is one problem
 
 
-def has_other_size(table: ImageTable) -> Mask:
+def has_other_size(table: ImageTable) -> Bools:
     """Tell which files do not have the size that their labels declare."""
     (width, height), (wide, high) = table.size.T, table.stored_size.T
-    result: Mask = (width != wide) | (height != high)
+    result: Bools = (width != wide) | (height != high)
     if (table.orientation > 4).any():
         result = (table.shown_size() != table.size).any(axis=1)
     result &= wide > 0
     return result
 
 
-def _found(batch: Batch, faulty: Mask) -> Findings:
+def _found(batch: Batch, faulty: Bools) -> Findings:
     return Findings.of_images(batch.images[faulty[batch.images]])
 
 
-def _bare_splits(table: ImageTable) -> tuple[Mask, Ints]:
+def _bare_splits(table: ImageTable) -> tuple[Bools, Ints]:
     """Return which splits have no label file at all, and each split's number of images."""
     count = len(table.split_names)
     sizes = np.bincount(table.split[table.alive], minlength=count)
@@ -46,7 +46,7 @@ def _bare_splits(table: ImageTable) -> tuple[Mask, Ints]:
     return (without == sizes) & (sizes >= _FEWEST_SUMMED_UP), sizes
 
 
-def _without_boxes(data: Dataset) -> Mask:
+def _without_boxes(data: Dataset) -> Bools:
     empty = data.images.alive.copy()
     empty[data.boxes.image[data.boxes.alive]] = False
     return empty

@@ -23,7 +23,7 @@ from boxview.analysis.checks.shapes import SHAPE_CHECKS
 from boxview.analysis.checks.splits import SPLIT_CHECKS, split_problems
 from boxview.analysis.matching import rows_in
 from boxview.analysis.query import Matches, Selection
-from boxview.model.arrays import NONE, Ints, Mask
+from boxview.model.arrays import NONE, Bools, Ints
 from boxview.model.classes import ClassTable
 from boxview.model.problem import Problem, Severity
 
@@ -95,7 +95,7 @@ class Problems:
         self._put_groups[source] = [group for group in groups if len(group)]
         self._regroup()
 
-    def images_with(self, severity: Severity | None = None) -> Mask:
+    def images_with(self, severity: Severity | None = None) -> Bools:
         """Tell for each image whether it, or a box of it, has a problem."""
         groups = [group for group in self.groups if severity in (None, group.severity)]
         return _mask(len(self._data.images), (group.findings.images for group in groups))
@@ -153,7 +153,7 @@ class Problems:
         )
 
 
-def _mask(count: int, columns: Iterable[Ints]) -> Mask:
+def _mask(count: int, columns: Iterable[Ints]) -> Bools:
     mask = np.zeros(count + 1, dtype=bool)  # NONE lands on the spare last place
     for column in columns:
         mask[column] = True

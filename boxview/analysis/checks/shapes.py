@@ -8,7 +8,7 @@ import numpy as np
 
 from boxview.analysis.checks.base import Batch, Check, Findings
 from boxview.analysis.checks.boxes import is_outside
-from boxview.model.arrays import Ints, Mask, unique
+from boxview.model.arrays import Bools, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.images import ImageFlag
 from boxview.model.shape_faults import Fault, ShapeFaults
@@ -19,16 +19,16 @@ def _having(fault: Fault) -> Callable[[Batch], Findings]:
     return lambda batch: batch.found(batch.has(fault))
 
 
-def _sized(batch: Batch) -> Mask:
-    result: Mask = ~batch.data.images.flagged(ImageFlag.NOMINAL_SIZE)[batch.image]
+def _sized(batch: Batch) -> Bools:
+    result: Bools = ~batch.data.images.flagged(ImageFlag.NOMINAL_SIZE)[batch.image]
     return result
 
 
-def _shape_outside(batch: Batch) -> Mask:
+def _shape_outside(batch: Batch) -> Bools:
     """Where the box leaves the image too, that is the problem, and clipping cuts the shape."""
     oriented = batch.data.boxes.kind[batch.rows] == Kind.ORIENTED  # its box is allowed some more
     alone = ~batch.once(is_outside) & (~oriented | batch.has(Fault.LOOSE_BOX))
-    result: Mask = batch.has(Fault.OUTSIDE) & alone & _sized(batch)
+    result: Bools = batch.has(Fault.OUTSIDE) & alone & _sized(batch)
     return result
 
 

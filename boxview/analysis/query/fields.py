@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from boxview.analysis import measures
 from boxview.analysis.query.marks import ImageNames, Marks, Selection, matcher
 from boxview.analysis.query.syntax import QueryError, Term, Value, quoted
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import some_of
@@ -80,7 +80,7 @@ def _named(value: Value, names: Sequence[str]) -> list[int]:
     return found or [index for index, name in enumerate(names) if matches(name.casefold())]
 
 
-def _of_classes(scope: Scope, term: Term, boxes: BoxTable) -> Mask:
+def _of_classes(scope: Scope, term: Term, boxes: BoxTable) -> Bools:
     classes = scope.data.classes
     names, wanted = classes.names, np.zeros(len(classes.entries), dtype=bool)
     for value in term.values:
@@ -176,7 +176,7 @@ def _number(value: Value, text: str) -> float:
     return number
 
 
-def _compared(numbers: Floats | Ints, term: Term) -> Mask:
+def _compared(numbers: Floats | Ints, term: Term) -> Bools:
     if term.operator != ":":
         if len(term.values) > 1:
             first, last = term.values[0], term.values[-1]
@@ -187,7 +187,7 @@ def _compared(numbers: Floats | Ints, term: Term) -> Mask:
                 f"{first.text}.{last.text}" if (first.text + last.text).isdigit() else None,
             )
         limit = _number(term.values[0], term.values[0].text)
-        result: Mask = _COMPARISONS[term.operator](numbers, limit)
+        result: Bools = _COMPARISONS[term.operator](numbers, limit)
         return result
     result = np.zeros(len(numbers), dtype=bool)
     for value in term.values:
@@ -217,7 +217,7 @@ def _image_number(text: str, measure: Callable[[Dataset], Ints]) -> Field:
     return Field(text, select, numeric=True)
 
 
-def _either(masks: Iterable[Mask | None]) -> Mask | None:
+def _either(masks: Iterable[Bools | None]) -> Bools | None:
     given = [mask for mask in masks if mask is not None]
     return reduce(operator.or_, given) if given else None
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from boxview.analysis.query.fields import FIELDS, Scope, closest
 from boxview.analysis.query.marks import ImageNames, Marks, dataset_marks
 from boxview.analysis.query.syntax import QueryError, Term, parse, quoted
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 
@@ -95,10 +95,10 @@ def _fitting(typed: str, words: Iterable[str]) -> list[str]:
 
 
 class Matches(Struct, frozen=True):
-    images: Mask
-    boxes: Mask  # by row; only living boxes of matching images
-    searched: Mask | None = None  # the images that pass the image terms, whatever their boxes
-    predictions: Mask | None = None  # by row, where some are loaded
+    images: Bools
+    boxes: Bools  # by row; only living boxes of matching images
+    searched: Bools | None = None  # the images that pass the image terms, whatever their boxes
+    predictions: Bools | None = None  # by row, where some are loaded
 
 
 class Filter:

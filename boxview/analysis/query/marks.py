@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.files.paths import names_of
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.attributes import FLAGS
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
@@ -27,8 +27,8 @@ _ANSWERS_KEPT = 16
 class Selection(Struct, frozen=True):
     """Whole images, single boxes, or both: then a box counts if it or its image is selected."""
 
-    images: Mask | None = None
-    boxes: Mask | None = None
+    images: Bools | None = None
+    boxes: Bools | None = None
 
 
 class Mark(Struct, frozen=True):
@@ -100,7 +100,7 @@ class ImageNames:
     def _whole_paths(self) -> list[str]:
         return [path.replace(os.sep, "/").casefold() for path in self.paths]
 
-    def _matching(self, text: str, is_pattern: bool) -> Mask:
+    def _matching(self, text: str, is_pattern: bool) -> Bools:
         text = text.casefold()
         names = self._whole_paths if "/" in text else self._names
         # The longest piece is far quicker to look for than the pattern.

@@ -18,7 +18,7 @@ from boxview.document.transfer.export import upright_job
 from boxview.formats.export.job import ExportJob, ExportOptions, Loss
 from boxview.formats.source import Source
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
@@ -203,7 +203,7 @@ def _leave_out_unusable(job: ExportJob, source: Source) -> None:
         job.leave_out(job.having("iscrowd"), "crowd boxes", "as they would pass for one object")
 
 
-def _owners(job: ExportJob, ours: Dataset) -> tuple[Ints, Mask]:
+def _owners(job: ExportJob, ours: Dataset) -> tuple[Ints, Bools]:
     """Return each image's id here, and which are new. A copy of a picture is that picture."""
     table = ours.images
     ids = {table.paths[image]: image for image in table.order.tolist()}
@@ -235,7 +235,7 @@ def _takes_boxes(table: ImageTable, image: int | None) -> bool:
 
 
 def _splits(
-    job: ExportJob, new: Mask, table: ImageTable, ours: ImageTable, source: Source
+    job: ExportJob, new: Bools, table: ImageTable, ours: ImageTable, source: Source
 ) -> list[str]:
     """Return our split for each new image: the one that it had, unless that would be a leak."""
     names = {name: _our_split(name, ours, source) for name in table.splits()}
@@ -294,10 +294,10 @@ def _attributes(job: ExportJob, source: Source) -> list[dict[str, Any]]:
     return kept
 
 
-def _differs(a: Floats, b: Floats) -> Mask:
+def _differs(a: Floats, b: Floats) -> Bools:
     return np.asarray((np.abs(a - b) > _SAME_PIXELS).any(axis=1))
 
 
-def _note(job: ExportJob, chosen: Mask, what: str, action: str) -> None:
+def _note(job: ExportJob, chosen: Bools, what: str, action: str) -> None:
     if chosen.any():
         job.losses.append(Loss(int(chosen.sum()), what, action))

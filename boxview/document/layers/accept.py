@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from boxview.analysis.matching import Verdict, by_confidence, overlapping, rows_in
 from boxview.document.layers.classes import with_classes
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Floats, Ints, Mask, unique
+from boxview.model.arrays import NONE, Bools, Floats, Ints, unique
 from boxview.model.clipping import clipped
 from boxview.model.forms import Form
 
@@ -45,7 +45,7 @@ def propose(predictions: Predictions, prediction: int) -> Proposal | None:
     matching = predictions.matching
     crowd = predictions.document.data.attributes.having("iscrowd")[labels.attributes[rows]]
     free = (matching.label_verdicts(predictions.threshold, rows) != Verdict.TRUE) & ~crowd
-    choices: list[tuple[Way, Mask]] = [
+    choices: list[tuple[Way, Bools]] = [
         ("box", (rows == matching.label_of[prediction]) & ~crowd),
         ("box", alike & (overlap >= _SAME_OBJECT) & ~crowd & (free | (overlap >= _TWINS))),
         ("class", ~alike & free & (overlap >= _SAME_OBJECT)),

@@ -14,7 +14,7 @@ from boxview.files.commit import Files
 from boxview.files.paths import absolute
 from boxview.formats.predictions.listing import Job
 from boxview.formats.predictions.registry import Target
-from boxview.model.arrays import Mask, unique
+from boxview.model.arrays import Bools, unique
 from boxview.model.attributes import FLAGS
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted
@@ -63,8 +63,8 @@ def plan_prediction_export(
     target: Target,
     progress: Progress,
     *,
-    images: Mask | None = None,
-    rows: Mask | None = None,
+    images: Bools | None = None,
+    rows: Bools | None = None,
     notation: str | None = None,
 ) -> PredictionExport:
     """Plan to write the predictions that the masks keep; without any, the labels."""
@@ -106,7 +106,7 @@ def plan_prediction_export(
     return PredictionExport(target, job, target.write(job), document.request.path)
 
 
-def _lost_from_labels(data: Dataset, kept: Mask) -> list[str]:
+def _lost_from_labels(data: Dataset, kept: Bools) -> list[str]:
     """A prediction is a class, a score and a box, and nothing else."""
     boxes = data.boxes
     used = unique(boxes.attributes[kept]).tolist()

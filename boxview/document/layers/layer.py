@@ -31,7 +31,7 @@ from boxview.formats.predictions.listing import (
 )
 from boxview.formats.predictions.registry import list_dataset, read_predictions
 from boxview.model import geometry, limits
-from boxview.model.arrays import NONE, Floats, Ints, Mask, unique
+from boxview.model.arrays import NONE, Bools, Floats, Ints, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
@@ -57,8 +57,8 @@ class Layer(Struct):
     options: PredictionOptions
     data: Dataset  # its labels are indices into the keys of classes
     classes: ClassMapping
-    listed: Mask  # the images that the source speaks of, with or without boxes
-    covered: Mask  # those that it is taken to have seen: most leave out images with no box
+    listed: Bools  # the images that the source speaks of, with or without boxes
+    covered: Bools  # those that it is taken to have seen: most leave out images with no box
     unknown: dict[str, int]  # how many boxes were left out, by image that the dataset lacks
     scored: bool  # False for a second set of labels
     description: str  # how it was read
@@ -169,7 +169,7 @@ class _Placer:
         self.notes: list[str] = []
         self.problems = list(listing.problems)
         self._data, self._listing = document.data, listing
-        self._readable: Mask = listing.image != NONE
+        self._readable: Bools = listing.image != NONE
         self._normalized = document.source.reading.normalized
         self._narrowed = bool(document.request.options.split)
         self._stated = np.array([key.size for key in listing.image_keys]).reshape(-1, 2)
@@ -273,7 +273,7 @@ class _Placer:
         if not (sane := np.abs(edges) <= limits.COORDINATE).all():
             self._refuse(np.any(~sane, axis=1), "A number of the box is missing or far too large.")
         usable = (image != NONE) & self._readable
-        kept: Mask | slice = slice(None) if usable.all() else usable
+        kept: Bools | slice = slice(None) if usable.all() else usable
         boxes = BoxTable(
             image[kept],
             edges[kept],
@@ -306,7 +306,7 @@ class _Placer:
         self._refuse(outside, "The score {:g} is outside 0 to 1.", score)
         return score
 
-    def _refuse(self, faulty: Mask, why: str, values: Floats | None = None) -> None:
+    def _refuse(self, faulty: Bools, why: str, values: Floats | None = None) -> None:
         rows = np.flatnonzero(faulty & self._readable)
         self._readable &= ~faulty
         for row in rows[:_MOST_LISTED].tolist():
@@ -361,7 +361,7 @@ class _Placer:
             )
         return {str(keys[key]): counts[key] for key in unknown}
 
-    def covered(self, match: ImageMatch, listed: Mask) -> Mask:
+    def covered(self, match: ImageMatch, listed: Bools) -> Bools:
         """Return the splits that the listing touches, without the images that it cannot fit."""
         table = self._data.images
         named = np.isin(np.arange(len(table)), match.images)
@@ -372,7 +372,7 @@ class _Placer:
             self._warn(
                 f"Missing ids: there is no row for {counted(len(absent), 'image')}: {names}."
             )
-        result: Mask = covered & (listed | ~named)
+        result: Bools = covered & (listed | ~named)
         return result
 
     def _warn(self, message: str) -> None:

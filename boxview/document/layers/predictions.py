@@ -22,7 +22,7 @@ from boxview.document.layers.options import PredictionOptions
 from boxview.formats.predictions.listing import devkit_notation
 from boxview.formats.source import Source
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask, unique
+from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.dataset import Dataset
@@ -98,11 +98,11 @@ class Predictions:
             self._matching = Matching(self.document.data, self.boxes, self.judged, self.iou)
         return self._matching
 
-    def shown(self, rows: Ints | slice = slice(None)) -> Mask:
+    def shown(self, rows: Ints | slice = slice(None)) -> Bools:
         """Tell which predictions reach the threshold."""
         return self.boxes.alive[rows] & (self.boxes.score[rows] >= self.threshold)
 
-    def only(self, kept: Mask) -> BoxTable:
+    def only(self, kept: Bools) -> BoxTable:
         """Return the same rows, of which only some live."""
         boxes = copy.copy(self.boxes)
         boxes.alive = boxes.alive & kept
@@ -136,7 +136,7 @@ class Predictions:
             notes.append("There are no scores, so every box counts as equally sure.")
         return notes
 
-    def trial(self, data: Dataset, images: Mask | None = None, *, areas: bool) -> Trial:
+    def trial(self, data: Dataset, images: Bools | None = None, *, areas: bool) -> Trial:
         """Return what to score. Off the thread that edits, pass a snapshot as data."""
         source, covered = self.document.source, self.layer.covered
         chosen = covered if images is None else covered & images
@@ -150,7 +150,7 @@ class Predictions:
         return Trial(data, self.boxes, chosen, order, stated, 1 + offset[2] - offset[0])
 
     def evaluator(
-        self, images: Mask | None, metric: str, known: Scores | None = None
+        self, images: Bools | None, metric: str, known: Scores | None = None
     ) -> Callable[[Progress], Evaluation]:
         """Return the work for another thread. Pass the scores if only the threshold has changed."""
         data, predicted = self.document.data.snapshot(), self.data
@@ -171,7 +171,7 @@ class Predictions:
 
         return work
 
-    def follow(self, change: Change) -> Mask:
+    def follow(self, change: Change) -> Bools:
         """Take in an edit of the labels, and return the images whose verdicts may differ."""
         images = np.zeros(len(self.data.images), dtype=bool)
         images[change.images] = True
@@ -234,17 +234,17 @@ class Predictions:
         covered = np.pad(self._covered, (0, len(table) - len(self._covered))) & table.alive
         # Where a whole split has no labels, nothing can be called false.
         labelled = unique(read.boxes.image)
-        self.judged: Mask = covered & np.isin(
+        self.judged: Bools = covered & np.isin(
             table.split, table.split[labelled[table.alive[labelled]]]
         )
         self.layer, boxes = replace(self.layer, covered=covered), copy.copy(self.boxes)
         boxes.alive = self._counted()
         self.data = replace(self.data, boxes=boxes)
 
-    def _counted(self) -> Mask:
+    def _counted(self) -> Bools:
         """Tell which predictions have both a class and an image."""
         read = self.layer.data.boxes
-        result: Mask = (self.class_ids[read.label] >= 0) & self.data.images.alive[read.image]
+        result: Bools = (self.class_ids[read.label] >= 0) & self.data.images.alive[read.image]
         return result
 
     def _target(self, index: int) -> Target:

@@ -21,7 +21,7 @@ from boxview.analysis.suspects import (
 from boxview.document.layers.accept import Proposal, Way
 from boxview.document.layers.dismissed import Dismissed, suspect_key
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Mask
+from boxview.model.arrays import NONE, Bools
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem
@@ -65,7 +65,7 @@ class Suspicions:
             return 0
         return int(np.count_nonzero(self._hidden[self._all.kind, self._all.prediction]))
 
-    def update(self, images: Mask) -> None:
+    def update(self, images: Bools) -> None:
         """Search images again after an edit. Too many for that are left to searcher."""
         data, judged = self.predictions.document.data, self.predictions.judged
         self._all = self._all[~images[self.predictions.boxes.image[self._all.prediction]]]
@@ -78,7 +78,7 @@ class Suspicions:
                 find_suspects(data, self._witnesses(data), images, self._reliability), images
             )
 
-    def searcher(self) -> Callable[[Progress], tuple[Suspects, Mask]] | None:
+    def searcher(self) -> Callable[[Progress], tuple[Suspects, Bools]] | None:
         """Return what is left, as work for another thread. Adopt it before the next large edit."""
         if not self._pending.any():
             return None
@@ -86,7 +86,7 @@ class Suspicions:
         witnesses = self._witnesses(data)
         return lambda progress: (self._search(data, witnesses, images, progress), images)
 
-    def adopt(self, fresh: Suspects, images: Mask) -> None:
+    def adopt(self, fresh: Suspects, images: Bools) -> None:
         fresh = fresh[self._pending[self.predictions.boxes.image[fresh.prediction]]]
         self._pending[np.flatnonzero(images)] = False
         self._all = Suspects.joined(self._all, fresh)
@@ -113,7 +113,7 @@ class Suspicions:
         return self.predictions.only(self.predictions.boxes.label < len(data.classes.entries))
 
     def _search(
-        self, data: Dataset, witnesses: BoxTable, images: Mask, progress: Progress
+        self, data: Dataset, witnesses: BoxTable, images: Bools, progress: Progress
     ) -> Suspects:
         steps, parts = np.cumsum(images) // _IMAGES_PER_STEP, []
         count = int(steps.max(initial=0)) + 1

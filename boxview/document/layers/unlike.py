@@ -17,7 +17,7 @@ from boxview.analysis.suspects import LEAST_SCORE, WRONG_CLASS
 from boxview.document.document import Document
 from boxview.document.layers.dismissed import Dismissed, suspect_key
 from boxview.document.layers.suspicions import SUSPECTED, Suspicions
-from boxview.model.arrays import NONE, Floats, Ints, Mask
+from boxview.model.arrays import NONE, Bools, Floats, Ints
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
@@ -134,10 +134,10 @@ class Unlike:
         findings = Findings(images[order], labels[order], np.full(len(order), NONE))
         return ProblemGroup(SUSPECTED, "warning", findings, problem_at)
 
-    def _holding(self, rows: Ints) -> Mask:
+    def _holding(self, rows: Ints) -> Bools:
         """Tell which rows were judged, and are still as they were then."""
         now, then = self._data.boxes, self._judged.boxes
-        holding: Mask = (rows >= 0) & (rows < min(len(then), len(now)))
+        holding: Bools = (rows >= 0) & (rows < min(len(then), len(now)))
         holding[holding] = self._places[rows[holding]] != NONE
         rows = rows[holding]
         likelier = self._ranking.likelier[self._places[rows]]

@@ -15,14 +15,13 @@ from boxview.imaging.lettering import fitted
 from boxview.imaging.thumbnails import Tile
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.colours import SIDE_COLOURS, class_colour
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted
 from boxview.model.forms import Form
 from boxview.model.progress import Progress
-from boxview.model.shapes import Mask as MaskShape
-from boxview.model.shapes import Polygon
+from boxview.model.shapes import Mask, Polygon
 
 _PLACEHOLDER = "#33363d"
 _PLACEHOLDER_SIDE = 1600  # at most; the declared size of a missing image may be anything
@@ -40,7 +39,7 @@ _PAPER, _INK, _FAINT = "#17181c", "#e6e7ea", "#9aa0ab"
 class Painter:
     """Draws the boxes that a mask keeps. An image that cannot be read gets a placeholder."""
 
-    def __init__(self, data: Dataset, boxes: Mask, colours: Mapping[str, str]) -> None:
+    def __init__(self, data: Dataset, boxes: Bools, colours: Mapping[str, str]) -> None:
         self.data, self.boxes = data, boxes
         self.colours = colours  # by class name, where it is not the usual one
         self.progress = Progress()
@@ -94,7 +93,7 @@ class Painter:
         colour, draw = self.colour(class_id), ImageDraw.Draw(tile.picture, "RGBA")
         if shape is None:
             draw.rectangle(_placed(tile, form.edges).tolist(), None, colour, width)
-        elif isinstance(shape, MaskShape):
+        elif isinstance(shape, Mask):
             _draw_mask(tile, shape, colour, width)
         else:
             for outline in shape.outlines():
@@ -157,7 +156,7 @@ def _placed_points(tile: Tile, points: Floats) -> list[tuple[float, float]]:
     return [(x, y) for x, y in placed.tolist()]
 
 
-def _draw_mask(tile: Tile, mask: MaskShape, colour: str, width: int) -> None:
+def _draw_mask(tile: Tile, mask: Mask, colour: str, width: int) -> None:
     x1, y1, x2, y2 = _placed(tile, mask.edges).astype(int).tolist()
     step = geometry.extents(tile.view) / tile.picture.size
     columns, rows = (
@@ -182,7 +181,7 @@ def sampled(shown: int, total: int, noun: str) -> str:
     return counted(total, noun) if shown == total else f"{shown:,} of {counted(total, noun)}"
 
 
-def rows_by_class(data: Dataset, boxes: Mask) -> dict[int, Ints]:
+def rows_by_class(data: Dataset, boxes: Bools) -> dict[int, Ints]:
     """Return the kept rows of each class that has any, in the order of classes and images."""
     rows = np.flatnonzero(boxes)
     rows = rows[np.lexsort((data.boxes.image[rows], data.boxes.label[rows]))]

@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from boxview.document.document import Document
-from boxview.model.arrays import NONE, Floats, Ints, Mask, unique
+from boxview.model.arrays import NONE, Bools, Floats, Ints, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.delta import Delta, TableDelta
 from boxview.model.errors import BoxviewError
@@ -44,7 +44,7 @@ class Pending(Struct):
         rows: Ints,
         images: Ints,
         *,
-        whole: Mask | bool = False,
+        whole: Bools | bool = False,
         most_shapes: int | None = None,
     ) -> Pending:
         """Describe some boxes and images, as saved and as edited.

@@ -12,7 +12,7 @@ from msgspec import Struct
 from boxview.document.document import Document
 from boxview.document.saving.pending import Pending, count_alike, image_keys, key_folder
 from boxview.model import geometry
-from boxview.model.arrays import NONE, Ints, Mask, unique_inverse
+from boxview.model.arrays import NONE, Bools, Ints, unique_inverse
 from boxview.model.boxes import BoxTable
 from boxview.model.delta import Delta, TableDelta
 from boxview.model.forms import ROUNDING_PIXELS
@@ -231,9 +231,9 @@ class Replay:
         table: Table,
         state: Values,
         ours: TableDelta,
-        insisting: Mask,
+        insisting: Bools,
         theirs: Values | None = None,
-    ) -> Mask:
+    ) -> Bools:
         """Put the values that we changed into the rows' state. Tell which rows have no clash."""
         kept, theirs = np.ones(len(ours), dtype=bool), theirs or state
         for name in ours.after.keys() - _MATCHED_BY:
@@ -263,11 +263,11 @@ class Replay:
         merged = pool.merge(base, self._packed(column, after), theirs)
         return NONE if merged is None else merged
 
-    def _skip(self, sentence: Callable[[int, str], str], found: _Found, clashing: Mask) -> None:
+    def _skip(self, sentence: Callable[[int, str], str], found: _Found, clashing: Bools) -> None:
         positions = np.array(list(found.updates.values()))[clashing]
         self._skipped += [sentence(position, _CHANGED) for position in positions.tolist()]
 
-    def _spelled_out(self, rows: Ints, wanted: Mask) -> Values:
+    def _spelled_out(self, rows: Ints, wanted: Bools) -> Values:
         """Return the state of boxes here, with the wanted shapes read from their records."""
         state = self._data.boxes.state(rows)
         unread = wanted & self._data.in_records(rows, state)
@@ -294,7 +294,7 @@ class Replay:
         return values
 
 
-def _updates(edits: TableDelta, found: _Found) -> tuple[Ints, TableDelta, Mask]:
+def _updates(edits: TableDelta, found: _Found) -> tuple[Ints, TableDelta, Bools]:
     """Return the rows to update, their edits, and which of those insist."""
     rows, positions = np.array(list(found.updates.items())).T
     return rows, edits.take(positions), np.isin(positions, found.insisting)

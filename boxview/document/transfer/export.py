@@ -34,7 +34,7 @@ from boxview.formats.source import Source
 from boxview.imaging.header import read_header
 from boxview.imaging.orientation import upright_points
 from boxview.imaging.unreadable import UnreadableImage
-from boxview.model.arrays import NO_ROWS, Ints, Mask, stable_order, unique
+from boxview.model.arrays import NO_ROWS, Bools, Ints, stable_order, unique
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, ConflictError, counted
@@ -141,8 +141,8 @@ def plan_export(
     options: ExportOptions,
     progress: Progress | None = None,
     *,
-    images: Mask | None = None,
-    rows: Mask | None = None,
+    images: Bools | None = None,
+    rows: Bools | None = None,
     pictures: Pictures | None = None,
     keep_test: bool = False,
 ) -> ExportPlan:
@@ -236,7 +236,7 @@ def _check(options: ExportOptions, target: Format[Any], source: Source) -> None:
         )
 
 
-def _in_splits(table: ImageTable, splits: Sequence[str] | None) -> Mask:
+def _in_splits(table: ImageTable, splits: Sequence[str] | None) -> Bools:
     if splits is None:
         return np.ones(len(table), dtype=bool)
     wanted = wanted_splits(splits, list(table.splits()))

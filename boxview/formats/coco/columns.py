@@ -19,7 +19,7 @@ from boxview.formats.carriers.json import Span
 from boxview.formats.carriers.json_blocks import Boundary
 from boxview.formats.coco.packing import Packing, are_exact_integers
 from boxview.model import limits
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.shapes import Kind
 
 NO_ID = -(2**63) + 1
@@ -139,7 +139,7 @@ class Columns(Struct):
 
 
 def _extras(
-    crowd: Floats, ignored: Mask, written: list[Raw] | None
+    crowd: Floats, ignored: Bools, written: list[Raw] | None
 ) -> tuple[Ints, list[tuple[int, bytes]]]:
     flags = (np.where(np.isnan(crowd), 0, 1 + (crowd != 0)) + 3 * ignored).astype(np.int32)
     if written is None:

@@ -18,7 +18,7 @@ from boxview.formats.carriers.json import Node
 from boxview.formats.carriers.json_blocks import BlockList
 from boxview.formats.coco.fields import keypoints_of, shape_of
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Mask
+from boxview.model.arrays import Bools, Floats
 from boxview.model.shape_faults import Fault, Measures
 
 _BLOCKS_AT_ONCE = 64
@@ -104,7 +104,7 @@ def _add_runs(measures: Measures, index: int, runs: Any) -> None:
             measures.bounds[index], measures.area[index] = (x, y, x + width, y + height), area
 
 
-def stale_areas(stated: Floats, shapes: Floats, edges: Floats) -> Mask:
+def stale_areas(stated: Floats, shapes: Floats, edges: Floats) -> Bools:
     """Tell which stated areas are not those of their shapes, which are NaN for plain boxes.
 
     Where a file mostly states its boxes' areas, those are right. Elsewhere a plain box's area may
@@ -112,8 +112,8 @@ def stale_areas(stated: Floats, shapes: Floats, edges: Floats) -> Mask:
     """
     rim = np.abs(geometry.extents(edges)).sum(axis=1) / 2 + 1  # pixels that an outline cuts
 
-    def near(areas: Floats) -> Mask:
-        result: Mask = np.abs(stated - areas) <= _AREA_SLACK * areas + rim
+    def near(areas: Floats) -> Bools:
+        result: Bools = np.abs(stated - areas) <= _AREA_SLACK * areas + rim
         return result
 
     known, plain = ~np.isnan(stated), np.isnan(shapes)
@@ -122,5 +122,5 @@ def stale_areas(stated: Floats, shapes: Floats, edges: Floats) -> Mask:
     usual = np.count_nonzero(boxed) >= _USUAL_SHARE * np.count_nonzero(known)
     smaller = (stated > 0) & (stated < boxes)
     right = near(shapes) | (boxed if usual else plain & (boxed | smaller))
-    result: Mask = known & ~right
+    result: Bools = known & ~right
     return result

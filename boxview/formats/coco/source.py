@@ -32,7 +32,7 @@ from boxview.formats.codec import Annotation, Entry
 from boxview.formats.list_files import Listing, ListSource
 from boxview.formats.repairs import Repair, true_size
 from boxview.formats.source import Edits, FileIds, LabelFile, Patch
-from boxview.model.arrays import Floats, Ints, Mask, unique
+from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import ConflictError
@@ -248,14 +248,14 @@ class CocoSource(ListSource):
     def _renews_all(self, edits: Edits) -> bool:
         return edits.current.classes != edits.saved.classes
 
-    def _restated(self, rows: Ints, current: Dataset) -> Mask:
+    def _restated(self, rows: Ints, current: Dataset) -> Bools:
         recoded = np.zeros((len(self.keys.parts), len(current.classes.entries)), dtype=bool)
         for index, part in enumerate(self.keys.parts) if reordered(current.classes) else ():
             for class_id, code in self.codes(part, current).items():
                 recoded[index, class_id] = code != part.class_codes.get(class_id)
         if not recoded.any():
             return np.zeros(len(rows), dtype=bool)
-        result: Mask = recoded[self.file_of[current.boxes.image[rows]], current.boxes.label[rows]]
+        result: Bools = recoded[self.file_of[current.boxes.image[rows]], current.boxes.label[rows]]
         return result
 
     def _patch_classes(self, edits: Edits, patch: Patch) -> None:

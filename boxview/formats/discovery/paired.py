@@ -24,7 +24,7 @@ from boxview.formats.image_table import (
     image_order,
     picked,
 )
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.errors import counted, some_of
 
 
@@ -38,7 +38,7 @@ class PairedLayout(Layout):
     split_sources: Sequence[SplitSource] = ()
 
     @cached_property
-    def labelled(self) -> Mask:
+    def labelled(self) -> Bools:
         return np.array([label is not None for label in self.labels], dtype=bool)
 
     def head(self, count: int) -> Self | None:

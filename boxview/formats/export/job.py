@@ -16,7 +16,7 @@ from boxview.files.commit import Files
 from boxview.files.paths import safe_name, stem_of
 from boxview.formats.codec import Codec, Folders
 from boxview.formats.source import Source
-from boxview.model.arrays import Floats, Ints, Mask, unique
+from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.forms import Form
@@ -84,7 +84,7 @@ class ExportJob(Struct, dict=True):
     rows: Ints  # grouped by position, in file order
     positions: Ints  # each row's image, as a position
     edges: Floats  # each row's edges, in the frame of sizes
-    moved: Mask  # its boxes were turned or scaled to fit the picture, so no record can be copied
+    moved: Bools  # its boxes were turned or scaled to fit the picture, so no record can be copied
     read_forms: Callable[[Ints], list[Form]]  # of some rows, in the frame of sizes
     progress: Progress
     losses: list[Loss] = field(default_factory=list)
@@ -115,11 +115,11 @@ class ExportJob(Struct, dict=True):
     def kinds(self) -> Ints:
         return self.data.boxes.kind[self.rows]
 
-    def reshaped(self) -> Mask:
+    def reshaped(self) -> Bools:
         """Tell for each row whether its geometry is other than what its own record holds."""
         read = self.origin.dataset.boxes.state(self.rows)
         edited = ~read.alive | (self.data.boxes.form[self.rows] != 0)
-        result: Mask = edited | (read.edges != self.edges).any(axis=1) | self.moved[self.positions]
+        result: Bools = edited | (read.edges != self.edges).any(axis=1) | self.moved[self.positions]
         return result
 
     def folders(self, codec: Codec[Any]) -> Folders:
@@ -175,17 +175,19 @@ class ExportJob(Struct, dict=True):
         self.note_images(renamed, "name collisions", "renamed with _2, _3 and so on")
         return names
 
-    def having(self, attribute: str) -> Mask:
+    def having(self, attribute: str) -> Bools:
         """Tell for each row whether an attribute is set."""
-        result: Mask = self.data.attributes.having(attribute)[self.data.boxes.attributes[self.rows]]
+        result: Bools = self.data.attributes.having(attribute)[
+            self.data.boxes.attributes[self.rows]
+        ]
         return result
 
-    def leave_out(self, rows: Mask, what: str, why: str) -> None:
+    def leave_out(self, rows: Bools, what: str, why: str) -> None:
         if rows.any():
             self.note(rows, what, f"left out, {why}")
             self._keep_rows(~rows)
 
-    def leave_out_images(self, images: Mask, what: str, why: str) -> None:
+    def leave_out_images(self, images: Bools, what: str, why: str) -> None:
         if not images.any():
             return
         if images.all():
@@ -199,19 +201,19 @@ class ExportJob(Struct, dict=True):
         self.images, self.sizes, self.moved = self.images[kept], self.sizes[kept], self.moved[kept]
         self.splits = list(compress(self.splits, kept))
 
-    def _keep_rows(self, kept: Mask) -> None:
+    def _keep_rows(self, kept: Bools) -> None:
         self.rows, self.edges = self.rows[kept], self.edges[kept]
         self.positions = self.positions[kept]
         self.__dict__.pop("_offsets", None)
 
-    def note(self, rows: Mask, what: str, action: str) -> None:
+    def note(self, rows: Bools, what: str, action: str) -> None:
         """List a loss for the rows that a mask marks, if it marks any."""
         self._note(self.positions[rows], what, action)
 
-    def note_images(self, images: Mask, what: str, action: str) -> None:
+    def note_images(self, images: Bools, what: str, action: str) -> None:
         self._note(np.flatnonzero(images), what, action)
 
-    def itemize(self, rows: Mask, what: str, action: str) -> None:
+    def itemize(self, rows: Bools, what: str, action: str) -> None:
         """Like note, but name each box by its image and its place there."""
         indices = np.flatnonzero(rows)
         items = [

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from boxview.formats.codec import Holds
 from boxview.formats.export.job import ExportJob, Loss
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Mask
+from boxview.model.arrays import Bools, Floats
 from boxview.model.forms import Form
 from boxview.model.images import ImageFlag
 from boxview.model.shapes import KIND_NAMES, Kind, Size
@@ -50,7 +50,7 @@ def as_held(form: Form, held: Collection[Kind], size: Size) -> Form:
     return replace(form, shape=shape, keypoints=form.keypoints if Kind.POSE in held else None)
 
 
-def note_conversions(job: ExportJob, held: Collection[Kind], rows: Mask | bool = True) -> None:
+def note_conversions(job: ExportJob, held: Collection[Kind], rows: Bools | bool = True) -> None:
     """List what as_held does."""
     kinds = job.kinds
     for kind, what in KIND_NAMES.items():
@@ -64,7 +64,7 @@ def note_conversions(job: ExportJob, held: Collection[Kind], rows: Mask | bool =
         job.note((kinds == kind) & rows, what, action)
 
 
-def leave_out_crowds(job: ExportJob, marked: Mask | bool = False) -> None:
+def leave_out_crowds(job: ExportJob, marked: Bools | bool = False) -> None:
     """For formats with no mark for a crowd. Marked rows have another one that trainers heed."""
     crowds = (job.having("iscrowd") | job.having("ignore")) & np.logical_not(marked)
     job.leave_out(crowds, "crowd boxes", "since trainers would take each for one object")
@@ -76,13 +76,13 @@ def swap_inverted(job: ExportJob) -> None:
     job.edges = edges
 
 
-def outside(job: ExportJob) -> Mask:
+def outside(job: ExportJob) -> Bools:
     sized = ~job.data.images.flagged(ImageFlag.NOMINAL_SIZE)[job.images][job.positions]
-    result: Mask = sized & (geometry.overshoot(job.edges, job.sizes[job.positions]) > NOISE_PIXELS)
+    result: Bools = sized & (geometry.overshoot(job.edges, job.sizes[job.positions]) > NOISE_PIXELS)
     return result
 
 
-def clip(job: ExportJob, rows: Mask | bool = True) -> None:
+def clip(job: ExportJob, rows: Bools | bool = True) -> None:
     """Clip boxes to their images, but none to nothing."""
     sizes, beyond = job.sizes[job.positions], outside(job) & rows
     clipped = geometry.clipped(job.edges, sizes)
@@ -93,8 +93,8 @@ def clip(job: ExportJob, rows: Mask | bool = True) -> None:
     job.leave_out(gone, "boxes wholly outside their image", "since nothing of them would remain")
 
 
-def empty(edges: Floats) -> Mask:
-    result: Mask = geometry.extents(edges).min(axis=1) <= 0
+def empty(edges: Floats) -> Bools:
+    result: Bools = geometry.extents(edges).min(axis=1) <= 0
     return result
 
 

@@ -18,7 +18,7 @@ from boxview.files.text import NotText, decode
 from boxview.formats.carriers.base import normalized_decimals, rounded
 from boxview.formats.source import Source
 from boxview.model import limits, shapes
-from boxview.model.arrays import NONE, Floats, Ints, Mask
+from boxview.model.arrays import NONE, Bools, Floats, Ints
 from boxview.model.attributes import AttributePool
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, cause, some_of
@@ -102,7 +102,7 @@ class Listing(Struct, kw_only=True):
 
     @classmethod
     def of(
-        cls, name: str, data: Dataset, images: Mask, notation: Notation = NOTATIONS["xyxy"]
+        cls, name: str, data: Dataset, images: Bools, notation: Notation = NOTATIONS["xyxy"]
     ) -> Listing:
         """List some images of any Dataset, such as one that a model has filled in memory."""
         table, boxes, chosen = data.images, data.boxes, np.flatnonzero(images).tolist()

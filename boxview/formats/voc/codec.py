@@ -36,7 +36,7 @@ from boxview.formats.voc.image_sets import image_sets
 from boxview.formats.voc.objects import CORNERS, OWN_ELEMENTS
 from boxview.formats.voc.scanner import scan
 from boxview.formats.voc.source import VocSource
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.attributes import FLAGS
 from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
@@ -267,7 +267,7 @@ class Voc(Format[Element]):
         return write_voc(codec, job)
 
 
-def _boxed(columns: Columns) -> Mask | slice:
+def _boxed(columns: Columns) -> Bools | slice:
     """Select the annotations whose edges are corners. Oriented boxes count from 0 in any file."""
     others = np.isin(columns.kind, (Kind.ORIENTED, _BOXLESS, _ROLABELIMG))
     return ~others if others.any() else slice(None)

@@ -10,7 +10,7 @@ from boxview.formats.codec import Findings, Reading
 from boxview.formats.options import Options
 from boxview.formats.yolo.rows import Rows
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.images import ImageFlag
 from boxview.model.notation import NOTATIONS, Notation
 from boxview.model.problem import Problem
@@ -163,7 +163,7 @@ def _after_score(rows: Rows, chosen: Ints) -> Floats:
     return np.column_stack([rows.edges[chosen, 1:], rows.score[chosen]])
 
 
-def likely_notation(rows: Rows, dialect: Dialect, sizes: Ints, sized: Mask) -> str | None:
+def likely_notation(rows: Rows, dialect: Dialect, sizes: Ints, sized: Bools) -> str | None:
     """Name the notation that fits, if the rows plainly do not fit yolo.
 
     Sized tells for each file whether its image's size is really known.

@@ -16,7 +16,7 @@ from boxview.formats.carriers.base import BadRecord
 from boxview.formats.carriers.rows import Row, RowFile
 from boxview.formats.columns import Columns, Fault
 from boxview.model import limits
-from boxview.model.arrays import Floats, Ints, Mask, unique
+from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.shape_faults import Measures
 
 _PLAIN_BYTES = b"0123456789.eE+- \t\r\n"
@@ -32,7 +32,7 @@ class Rows(Columns):
     # For rows with six or more, in their order:
     bounds: Floats  # (m, 4): around the numbers taken as points
     tail: Floats  # (m, 2): the last two numbers
-    posed: Mask  # every third number after the box is a visibility flag
+    posed: Bools  # every third number after the box is a visibility flag
 
 
 def read_row(row: Row) -> tuple[int | str, list[float]]:

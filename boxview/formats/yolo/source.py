@@ -22,7 +22,7 @@ from boxview.formats.yolo.dialect import OUTLINES, Dialect
 from boxview.formats.yolo.find import YoloLayout
 from boxview.formats.yolo.rows import crossing_rows
 from boxview.model import limits
-from boxview.model.arrays import Ints, Mask, unique
+from boxview.model.arrays import Bools, Ints, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
@@ -206,8 +206,8 @@ def _skeletons(data: Dataset) -> dict[int, Skeleton]:
     return data.skeletons_of(data.boxes.living())
 
 
-def _as_read(boxes: BoxTable, step: int) -> Mask:
-    result: Mask = boxes.alive[::step] & (boxes.form[::step] == 0) & (boxes.record[::step] >= 0)
+def _as_read(boxes: BoxTable, step: int) -> Bools:
+    result: Bools = boxes.alive[::step] & (boxes.form[::step] == 0) & (boxes.record[::step] >= 0)
     return result
 
 

@@ -23,7 +23,7 @@ from boxview.formats.yolo.dialect import OUTLINES, Dialect
 from boxview.formats.yolo.find import YoloLayout
 from boxview.formats.yolo.source import pose_settings
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Mask
+from boxview.model.arrays import Bools, Floats
 from boxview.model.clipping import clipped_shape
 from boxview.model.errors import BoxviewError, ConflictError
 from boxview.model.forms import Form
@@ -179,7 +179,7 @@ class _RowsWriter:
             self.job.losses.append(Loss(self.keypoints[0], "keypoints without names", action))
         return settings
 
-    def _to_clip(self) -> Mask | bool:
+    def _to_clip(self) -> Bools | bool:
         """Rows that stay in their notation are only clipped where trainers would refuse them."""
         job = self.job
         if self.source is None or not self.for_trainers:
@@ -313,7 +313,7 @@ class _RowsWriter:
         )
 
 
-def _beyond(points: Floats) -> Mask:
+def _beyond(points: Floats) -> Bools:
     """Tell which normalized keypoints are further out than trainers allow."""
     return np.asarray(((points < 0) | (points > 1.01)).any(axis=1))
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from PySide6.QtCore import QPointF, QRectF
 
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Mask
+from boxview.model.arrays import Bools, Floats
 
 _MARGIN = 18
 _MOST_SCALE = 80.0
@@ -53,7 +53,7 @@ class Viewport:
         screen[:, 2:] = np.maximum(geometry.extents(screen), 1)
         return [QRectF(*numbers) for numbers in screen.tolist()]
 
-    def in_sight(self, edges: Floats) -> Mask:
+    def in_sight(self, edges: Floats) -> Bools:
         screen = self.to_screen(geometry.upright(edges))
         return np.asarray(((screen[:, :2] <= self.size) & (screen[:, 2:] >= 0)).all(axis=1))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, Mask
+from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
 from boxview.model.forms import Form
@@ -38,7 +38,7 @@ class FormCache:
         """Changes when the same rows may give other forms."""
         return self.shown, self._may_read()
 
-    def shaped(self, data: Dataset, rows: Ints) -> Mask:
+    def shaped(self, data: Dataset, rows: Ints) -> Bools:
         return (data.boxes.kind[rows] > 0) & self.shown
 
     def of(self, data: Dataset, rows: Ints) -> list[Form]:

@@ -13,7 +13,7 @@ from PySide6.QtGui import QColor
 from boxview.document.document import Document
 from boxview.document.editor import Change, Editor
 from boxview.document.inspection import Inspection
-from boxview.model.arrays import NO_ROWS, Floats, Ints, Mask, unique
+from boxview.model.arrays import NO_ROWS, Bools, Floats, Ints, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.colours import class_colour
@@ -88,8 +88,8 @@ class State(QObject):
         self.active_class = next(iter(self.data.classes.order), None)  # what a new box gets
         self.hidden_classes: frozenset[int] = frozenset()
         self.boxes_hidden = False
-        self.image_mask: Mask | None = None  # the filter's; None keeps all
-        self._box_mask: Mask | None = None
+        self.image_mask: Bools | None = None  # the filter's; None keeps all
+        self._box_mask: Bools | None = None
         self._kept: set[int] = set()  # images that stopped matching while the user was on them
         self.chosen_digits = self._commonest_classes()  # class ids, by digit
         self._list_images()
@@ -240,7 +240,7 @@ class State(QObject):
         return rows[~np.isin(self.data.boxes.label[rows], hidden)] if hidden else rows
 
     def selected_here(self) -> Ints:
-        here: Mask = self.data.boxes.image[self.selection] == self.image
+        here: Bools = self.data.boxes.image[self.selection] == self.image
         return self.selection[here]
 
     def only_selected(self) -> int | None:
@@ -367,14 +367,14 @@ class State(QObject):
     # The filter
 
     @property
-    def box_mask(self) -> Mask | None:
+    def box_mask(self) -> Bools | None:
         """The filter's, by row. Boxes added since it was set count as matching."""
         mask, count = self._box_mask, len(self.data.boxes)
         if mask is not None and len(mask) < count:
             self._box_mask = np.pad(mask, (0, count - len(mask)), constant_values=True)
         return self._box_mask
 
-    def matches(self, rows: Ints) -> Mask:
+    def matches(self, rows: Ints) -> Bools:
         """Tell which rows are not dimmed."""
         if (mask := self.box_mask) is None:
             return np.ones(len(rows), dtype=bool)
@@ -382,7 +382,7 @@ class State(QObject):
             return np.asarray(mask[rows] | (self.data.boxes.image[rows] == self.image))
         return mask[rows]
 
-    def shown_boxes(self) -> Mask:
+    def shown_boxes(self) -> Bools:
         """Tell for each row whether it is alive, matches the filter and is of no hidden class."""
         boxes, mask = self.data.boxes, self.box_mask
         shown = boxes.alive.copy() if mask is None else boxes.alive & mask
@@ -390,7 +390,7 @@ class State(QObject):
             shown &= ~np.isin(boxes.label, list(self.hidden_classes))
         return shown
 
-    def set_filter(self, images: Mask | None, boxes: Mask | None, *, again: bool = False) -> None:
+    def set_filter(self, images: Bools | None, boxes: Bools | None, *, again: bool = False) -> None:
         """Narrow the image list, navigation and export, and dim the other boxes.
 
         When the same query is run again, the image that the user works on stays.

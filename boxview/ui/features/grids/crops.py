@@ -15,7 +15,7 @@ from boxview.analysis.query import class_term
 from boxview.document.editor import Change
 from boxview.imaging.thumbnails import levelled
 from boxview.model import geometry
-from boxview.model.arrays import NO_ROWS, Floats, Ints, Mask, unique
+from boxview.model.arrays import NO_ROWS, Bools, Floats, Ints, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
@@ -43,7 +43,7 @@ class OtherBoxes(Struct, frozen=True):
     """Boxes that are no labels, such as predictions, on the same images and classes."""
 
     data: Dataset  # its classes are the dataset's, followed by those that only it has
-    shown: Mask
+    shown: Bools
     caption: Callable[[int], tuple[str, QColor]]  # of a row
 
 
@@ -210,7 +210,7 @@ class CropTiles(Tiles):
     def target(self, item: int) -> tuple[int, Ints]:
         return self.key(item)[0], np.array([item]) if item >= 0 else NO_ROWS
 
-    def in_focus(self) -> Mask:
+    def in_focus(self) -> Bools:
         state = self.state
         wanted = np.zeros(len(state.data.boxes) + 1, dtype=bool)
         wanted[state.selection if len(state.selection) else state.rows_here()] = True

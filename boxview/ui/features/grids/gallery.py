@@ -10,7 +10,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from boxview.analysis.query import split_term
-from boxview.model.arrays import NO_ROWS, Ints, Mask, unique
+from boxview.model.arrays import NO_ROWS, Bools, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted
 from boxview.ui.canvas.painting import paint_labels, paint_rows
@@ -101,7 +101,7 @@ class ImageTiles(Tiles):
         ]
         return about, colours, [column.tobytes() for column in columns], shapes, others
 
-    def _selected(self, rows: Ints) -> Mask:
+    def _selected(self, rows: Ints) -> Bools:
         return among(rows, self.state.selection)
 
     def paint(self, painter: QPainter, rect: QRect, item: int, thumb: Thumb | None) -> None:
@@ -159,8 +159,8 @@ class ImageTiles(Tiles):
     def target(self, item: int) -> tuple[int, Ints]:
         return item, NO_ROWS
 
-    def in_focus(self) -> Mask:
-        current: Mask = self.items == self.state.image
+    def in_focus(self) -> Bools:
+        current: Bools = self.items == self.state.image
         return current
 
     def empty_text(self) -> str:

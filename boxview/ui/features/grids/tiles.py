@@ -13,7 +13,7 @@ from PySide6.QtCore import QRect, QRectF, QSizeF, Qt
 from PySide6.QtGui import QAction, QColor, QPainter
 
 from boxview.model import geometry
-from boxview.model.arrays import NO_ROWS, Ints, Mask, ascending, stable_order
+from boxview.model.arrays import NO_ROWS, Bools, Ints, ascending, stable_order
 from boxview.ui.canvas.shapes import Style
 from boxview.ui.features.grids.loader import Key, Thumb
 from boxview.ui.shell import theme
@@ -79,7 +79,7 @@ class Tiles(ABC):
         """Return the image that a tile opens, and the rows to select there."""
 
     @abstractmethod
-    def in_focus(self) -> Mask:
+    def in_focus(self) -> Bools:
         """Tell which of the items stand for the window's selection, or else its image."""
 
     def items_of_rows(self, rows: Ints) -> Ints:
@@ -90,11 +90,11 @@ class Tiles(ABC):
         return "Nothing matches the filter. Shift+Esc clears it."
 
 
-def among(items: Ints, sorted_items: Ints) -> Mask:
+def among(items: Ints, sorted_items: Ints) -> Bools:
     """Like np.isin, but no slower with a million to look among."""
     if not len(sorted_items):
         return np.zeros(len(items), dtype=bool)
-    found: Mask = sorted_items.take(sorted_items.searchsorted(items), mode="clip") == items
+    found: Bools = sorted_items.take(sorted_items.searchsorted(items), mode="clip") == items
     return found
 
 
@@ -146,7 +146,7 @@ class Ordering:
         self._group_shift = 63 - group_count.bit_length()
         self._keys = self.items = np.empty(0, dtype=np.int64)
 
-    def put(self, items: Ints, groups: Ints, values: ArrayLike, stale: Mask | None = None) -> None:
+    def put(self, items: Ints, groups: Ints, values: ArrayLike, stale: Bools | None = None) -> None:
         """Add items, after taking out those that a mask over all item numbers marks."""
         bits = np.fmin(values, np.inf, dtype=np.float32).view(np.uint32)
         bits ^= (bits.view(np.int32) >> 31).view(np.uint32) | np.uint32(1 << 31)  # as floats order

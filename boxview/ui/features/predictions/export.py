@@ -12,7 +12,7 @@ from boxview.document.layers.export import PredictionExport, plan_prediction_exp
 from boxview.document.layers.predictions import Predictions
 from boxview.formats.predictions.registry import TARGETS, Target
 from boxview.formats.registry import FORMATS
-from boxview.model.arrays import Mask, unique
+from boxview.model.arrays import Bools, unique
 from boxview.model.errors import BoxviewError, Cancelled, counted, some_of
 from boxview.model.progress import Progress
 from boxview.ui.shell.controls import combo, label, set_look
@@ -85,7 +85,7 @@ class PredictionExportDialog(Dialog):
     def _folder(self) -> str:
         return os.path.dirname(self._path.text())
 
-    def _chosen(self) -> tuple[Mask, Mask]:
+    def _chosen(self) -> tuple[Bools, Bools]:
         """Return the images and rows to write."""
         predictions, matches = self._predictions, self._window.inspector.matches
         data = predictions.data if predictions else self._document.data

@@ -16,7 +16,7 @@ from boxview.assist.names import is_model
 from boxview.document.layers.accept import Proposal, propose
 from boxview.document.layers.options import Doubt, PredictionOptions
 from boxview.model import geometry
-from boxview.model.arrays import NO_ROWS, Ints, Mask
+from boxview.model.arrays import NO_ROWS, Bools, Ints
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.progress import Progress
 from boxview.ui.features.image_view import ImageView
@@ -84,7 +84,7 @@ class ShownPredictions(QObject):
             self.choose(None)
         self.changed.emit()
 
-    def passing(self, rows: Ints | slice = slice(None)) -> Mask:
+    def passing(self, rows: Ints | slice = slice(None)) -> Bools:
         """Tell which predictions pass the threshold, the filter and the hiding of classes."""
         if (predictions := self.predictions) is None:
             return np.zeros(0, dtype=bool)
@@ -259,7 +259,7 @@ class PredictionLoader(QObject):
         else:
             self._last = None
 
-    def _go_to_covered(self, covered: Mask) -> None:
+    def _go_to_covered(self, covered: Bools) -> None:
         """A submission for the test images shows nothing on a training image."""
         state = self._state
         images = state.shown_images[covered[state.shown_images]]

@@ -8,7 +8,7 @@ from boxview.analysis.checks import ProblemGroup
 from boxview.analysis.suspects import KINDS, WRONG_CLASS, Suspects
 from boxview.document.layers.suspicions import SUSPECTED, SuspectedLabel, Suspicions
 from boxview.document.layers.unlike import UNLIKE, Unlike, UnlikeLabel
-from boxview.model.arrays import Ints, Mask
+from boxview.model.arrays import Bools, Ints
 from boxview.model.errors import BoxviewError
 from boxview.model.problem import Problem
 from boxview.ui.features.image_view import ImageView
@@ -84,7 +84,7 @@ class SuspectReview(QObject):
         suspicions = self._suspicions
         if suspicions is not None and (work := suspicions.searcher()) is not None:
 
-            def adopt(found: tuple[Suspects, Mask]) -> None:
+            def adopt(found: tuple[Suspects, Bools]) -> None:
                 suspicions.adopt(*found)
                 self.relist()
 

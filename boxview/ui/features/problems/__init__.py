@@ -12,7 +12,7 @@ from boxview.analysis.checks import check_pixels
 from boxview.document.editor import Change
 from boxview.document.inspection import PIXELS, TRAINERS
 from boxview.document.repairs import audit
-from boxview.model.arrays import Mask
+from boxview.model.arrays import Bools
 from boxview.model.errors import BoxviewError, Cancelled, counted
 from boxview.model.problem import Problem
 from boxview.model.shape_faults import ShapeFaults
@@ -51,7 +51,7 @@ class ProblemList(QObject):
         self._visited: Bookmark | None = None  # the user went to it, and it is still there
         self._mended: list[Bookmark] = []
         self._folding = window.feature(SidePanels).folding
-        self._marked: Mask | None = None  # the images with a problem, once asked for
+        self._marked: Bools | None = None  # the images with a problem, once asked for
         self._check_button = button("Check the pictures", self._check_pixels, _PIXELS_TIP, "link")
         panel.header.insertWidget(1, self._check_button)
         panel.header.addWidget(icon_button("x", "Hide the problems (Ctrl+P)", self._toggle))
