@@ -24,7 +24,7 @@ from boxview.formats.codec import Holds
 from boxview.formats.export.job import ExportOptions
 from boxview.formats.options import Options, path_text
 from boxview.formats.registry import FORMATS
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model import limits
 from boxview.model.arrays import Ints, unique
 from boxview.model.attributes import FLAGS, Attributes

@@ -18,7 +18,7 @@ from boxview.formats import registry
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.layout import Layout
 from boxview.formats.options import Options, path_text
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model.errors import BoxviewError, cause
 from boxview.model.progress import Progress
 

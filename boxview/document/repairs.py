@@ -12,7 +12,7 @@ from boxview.files.commit import Leftovers, Move, Operation, Remove, Write, comm
 from boxview.files.splicing import END, Splice
 from boxview.files.stamp import read_stamped
 from boxview.formats.repairs import Repair, Repairable, Rewriter, was_resized
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model import limits
 from boxview.model.arrays import Bools
 from boxview.model.errors import BoxviewError, ConflictError, cause, counted, some_of

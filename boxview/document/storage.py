@@ -23,12 +23,12 @@ from boxview.files.plan import recover
 from boxview.files.survey import Survey
 from boxview.files.tracked import PlannedWrite
 from boxview.formats.discovery import roles
+from boxview.formats.discovery.embedded import is_embedded
 from boxview.formats.discovery.place import Place
-from boxview.formats.embedded import is_embedded
 from boxview.formats.options import Options
 from boxview.formats.placing.pictures import is_parked
 from boxview.formats.registry import FORMATS, format_named
-from boxview.formats.source import Edits, Patch, Source
+from boxview.formats.sources.source import Edits, Patch, Source
 from boxview.model.arrays import NO_ROWS, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.delta import TableDelta

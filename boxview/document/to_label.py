@@ -13,7 +13,7 @@ import numpy as np
 from boxview.document.sharing import shared_log, shared_to_label
 from boxview.files.paths import relative
 from boxview.formats.discovery import roles
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
 

@@ -1,1 +1,1 @@
-"""Label formats: finding, reading, patching and writing."""
+"""Label formats. Each lies in codecs and may use shared; the rest is the engine for all."""

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from boxview.files.survey import list_kind
 from boxview.files.text import Text
 from boxview.formats.carriers.base import BadFile
-from boxview.formats.class_lists import ClassLists
 from boxview.formats.codec import Codec, Findings, R
 from boxview.formats.discovery.layout import Layout
 from boxview.formats.discovery.listed import ListKind, ListLayout, find_lists
@@ -18,10 +17,11 @@ from boxview.formats.discovery.paired import PairedLayout, find_paired
 from boxview.formats.discovery.pairing import LabelKind
 from boxview.formats.discovery.place import Place
 from boxview.formats.export.job import SHAPE_OPTIONS, ExportJob, ExportOptions, Output
-from boxview.formats.list_files import Listing, ListSource, read_lists
 from boxview.formats.options import Options
-from boxview.formats.per_image import PerImageSource, read_per_image
-from boxview.formats.source import Source
+from boxview.formats.sources.class_lists import ClassLists
+from boxview.formats.sources.list_files import Listing, ListSource, read_lists
+from boxview.formats.sources.per_image import PerImageSource, read_per_image
+from boxview.formats.sources.source import Source
 from boxview.model.progress import Progress
 
 

@@ -75,6 +75,21 @@ class Options(Struct, frozen=True):
         return replace(defaults, **self.given())
 
 
+class Choice(Struct, frozen=True):
+    """One of several datasets in a place: opening path with options gives it alone."""
+
+    title: str
+    reasons: list[str]
+    path: str
+    options: Options
+
+
+class AmbiguousDataset(BoxviewError):
+    def __init__(self, message: str, choices: list[Choice]) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
 def path_text(value: Any, what: str) -> str:
     if not isinstance(value, str | bytes | os.PathLike) or not os.fspath(value):
         raise BoxviewError(f"{value!r} is not a path. Give the {what} as text or as a Path.")

@@ -11,35 +11,33 @@ from msgspec.structs import replace
 
 from boxview.files.paths import is_inside, shown
 from boxview.files.survey import Survey, kind_of
-from boxview.formats.choices import AmbiguousDataset as AmbiguousDataset
-from boxview.formats.choices import Choice as Choice
-from boxview.formats.coco.codec import Coco
 from boxview.formats.codec import Codec
-from boxview.formats.createml import CreateMl
-from boxview.formats.csv.codec import Csv
-from boxview.formats.cvat.codec import Cvat
+from boxview.formats.codecs.coco.codec import Coco
+from boxview.formats.codecs.createml import CreateMl
+from boxview.formats.codecs.csv.codec import Csv
+from boxview.formats.codecs.cvat.codec import Cvat
+from boxview.formats.codecs.dota import Dota
+from boxview.formats.codecs.edgefirst import EdgeFirst
+from boxview.formats.codecs.huggingface import HuggingFace
+from boxview.formats.codecs.kitti import Kitti
+from boxview.formats.codecs.label_studio import LabelStudio
+from boxview.formats.codecs.labelme.codec import LabelMe
+from boxview.formats.codecs.mot import Mot
+from boxview.formats.codecs.ndjson import Ndjson
+from boxview.formats.codecs.via import Via
+from boxview.formats.codecs.visdrone import VisDrone
+from boxview.formats.codecs.voc.codec import Voc
+from boxview.formats.codecs.yolo.codec import Yolo
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.layout import Layout
 from boxview.formats.discovery.paired import PairedLayout, find_unlabelled
 from boxview.formats.discovery.place import LABEL_KINDS, Place, places_above
-from boxview.formats.dota import Dota
-from boxview.formats.edgefirst import EdgeFirst
 from boxview.formats.format import Format
-from boxview.formats.huggingface import HuggingFace
-from boxview.formats.kitti import Kitti
-from boxview.formats.label_studio import LabelStudio
-from boxview.formats.labelme import LabelMe
-from boxview.formats.mot import Mot
 from boxview.formats.names.reading import is_list_name
-from boxview.formats.ndjson import Ndjson
-from boxview.formats.options import Options
-from boxview.formats.per_image import read_per_image
-from boxview.formats.reading import doubts
-from boxview.formats.source import Source
-from boxview.formats.via import Via
-from boxview.formats.visdrone import VisDrone
-from boxview.formats.voc.codec import Voc
-from boxview.formats.yolo.codec import Yolo
+from boxview.formats.options import AmbiguousDataset, Choice, Options
+from boxview.formats.sources.per_image import read_per_image
+from boxview.formats.sources.reading import doubts
+from boxview.formats.sources.source import Source
 from boxview.model.errors import BoxviewError, Cancelled, some_of
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress

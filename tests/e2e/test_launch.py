@@ -75,11 +75,11 @@ canvas.paint_picture = lambda *_: (print(*sys.modules, flush=True), os._exit(0))
 launch.run()
 """
     imported = set(run_script(script, make_voc(tmp_path)).split())
-    assert "boxview.formats.voc.scanner" in imported
+    assert "boxview.formats.codecs.voc.scanner" in imported
     unneeded = {
-        "boxview.formats.coco.read",
+        "boxview.formats.codecs.coco.read",
         "boxview.formats.predictions.registry",
-        "boxview.formats.voc.write",
+        "boxview.formats.codecs.voc.write",
         "boxview.ui.features.grids.view",
         "boxview.ui.widgets.forms",
         "hotcoco",

@@ -10,8 +10,9 @@ import pytest
 
 import boxview
 from boxview.files import cache, workers
-from boxview.formats import image_table, reading
-from boxview.formats.coco import read
+from boxview.formats import image_table
+from boxview.formats.codecs.coco import read
+from boxview.formats.sources import reading
 from tests.samples import MAKERS, boxes_of, picture
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import boxview
 from boxview import Box
-from boxview.formats.choices import AmbiguousDataset
+from boxview.formats.options import AmbiguousDataset
 from boxview.model.shapes import Figure
 from tests.samples import REAL, tree
 

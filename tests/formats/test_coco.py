@@ -8,7 +8,7 @@ import boxview
 from boxview import Box, BoxviewError
 from boxview.files import stamp, tracked, workers
 from boxview.formats.carriers import json_blocks
-from boxview.formats.coco import columns, file, records
+from boxview.formats.codecs.coco import columns, file, records
 from tests.samples import boxes_of, make_coco, picture, tree, write
 
 STYLES = [{}, {"indent": 2}, {"indent": "\t"}, {"separators": (",", ":")}]

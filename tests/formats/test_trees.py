@@ -12,12 +12,13 @@ from boxview import Box, BoxviewError, OrientedBox, Polygon
 from boxview.document.layers.layer import read_layer
 from boxview.document.layers.options import PredictionOptions
 from boxview.document.saving.outside import open_unpacked
-from boxview.formats import labelme
 from boxview.formats.carriers import long_xml
-from boxview.formats.choices import AmbiguousDataset
 from boxview.formats.codec import Codec
-from boxview.formats.cvat.codec import Cvat
-from boxview.formats.cvat.scanner import scan
+from boxview.formats.codecs.cvat.codec import Cvat
+from boxview.formats.codecs.cvat.scanner import scan
+from boxview.formats.codecs.labelme import scanner as labelme_scanner
+from boxview.formats.codecs.labelme.codec import LabelMe
+from boxview.formats.options import AmbiguousDataset
 from boxview.model.progress import Progress
 from tests.samples import picture, tree, write
 
@@ -546,8 +547,8 @@ def test_scanning_labelme_files_gives_what_parsing_does():
         [shape(kind="polygon"), shape(label=" "), shape(points=[[1e99, 1], [2, 2]]), shape()],
     ]
     texts = [json.dumps({"shapes": s, "imageWidth": 9, "imageHeight": 8}).encode() for s in files]
-    codec = labelme.LabelMe()
-    assert labelme.scan(texts, dict)[1] == {2, 3}
+    codec = LabelMe()
+    assert labelme_scanner.scan(texts, dict)[1] == {2, 3}
     assert as_rows(codec.decode_many(texts)) == as_rows(Codec.decode_many(codec, texts))
 
 

@@ -6,7 +6,7 @@ from lxml import etree
 import boxview
 from boxview import Box, BoxviewError
 from boxview.formats.codec import Codec
-from boxview.formats.voc.codec import Voc
+from boxview.formats.codecs.voc.codec import Voc
 from tests.samples import boxes_of, make_voc, picture, voc_xml, write
 
 CAT = voc_xml("a.jpg", [("cat", (9, 21, 40, 44))])

@@ -6,7 +6,7 @@ from PIL import Image
 
 import boxview
 from boxview import Box, BoxviewError, Mask
-from boxview.formats.voc.pictures import FOLDERS, usual_colours
+from boxview.formats.codecs.voc.pictures import FOLDERS, usual_colours
 from tests.formats.test_conformance import annotations, shifted
 from tests.formats.test_shapes import bndbox
 from tests.samples import changed_files, picture, tree, write

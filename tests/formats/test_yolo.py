@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 import boxview
 from boxview import Box, BoxviewError
-from boxview.formats.yolo.rows import parse_carefully, parse_rows
+from boxview.formats.codecs.yolo.rows import parse_carefully, parse_rows
 from boxview.model.notation import NOTATIONS
 from tests.samples import boxes_of, make_yolo, picture, tree, write
 

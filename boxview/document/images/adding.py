@@ -14,7 +14,7 @@ from boxview.files.survey import Survey, kind_of
 from boxview.files.workers import Helpers
 from boxview.formats.image_table import HeaderReader, build_images
 from boxview.formats.options import Options
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.images import ImageFlag, ImageTable

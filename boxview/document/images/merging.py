@@ -16,7 +16,7 @@ from boxview.document.foreign_forms import taken_over
 from boxview.document.images.adding import split_named, training_split
 from boxview.document.transfer.export import upright_job
 from boxview.formats.export.job import ExportJob, ExportOptions, Loss
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model import geometry
 from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.classes import ClassTable

@@ -13,7 +13,7 @@ from boxview.analysis.splitting import check_shares, deal, rebalance
 from boxview.analysis.videos import tracks_in
 from boxview.document.editor import Editor
 from boxview.document.images.adding import split_named
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of

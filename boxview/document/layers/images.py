@@ -14,7 +14,7 @@ from boxview.document.layers.options import Candidate, Doubt, confirm_first
 from boxview.files.paths import parts_of, shared_start, stem_of
 from boxview.files.survey import kind_of
 from boxview.formats.predictions.listing import ImageKey
-from boxview.formats.source import FileIds
+from boxview.formats.sources.source import FileIds
 from boxview.model.arrays import NONE, Ints, unique
 from boxview.model.errors import BoxviewError
 from boxview.model.images import ImageTable

@@ -20,7 +20,7 @@ from boxview.document.layers.classes import Target, with_classes
 from boxview.document.layers.layer import Layer, model_layer, model_run, read_layer
 from boxview.document.layers.options import PredictionOptions
 from boxview.formats.predictions.listing import devkit_notation
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model import geometry
 from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.boxes import BoxTable

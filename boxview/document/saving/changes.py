@@ -15,7 +15,7 @@ from boxview.files import splicing
 from boxview.files.paths import shared_start, shown
 from boxview.files.splicing import Reader, Splice
 from boxview.files.text import decode
-from boxview.formats.source import Edits
+from boxview.formats.sources.source import Edits
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.delta import Delta

@@ -17,9 +17,9 @@ from boxview.files.plan import recover
 from boxview.files.state import cache_folder
 from boxview.files.survey import NESTED_MARK, Survey
 from boxview.formats.discovery import roles
-from boxview.formats.options import Options
-from boxview.formats.registry import AmbiguousDataset, find_layout
-from boxview.formats.source import Source
+from boxview.formats.options import AmbiguousDataset, Options
+from boxview.formats.registry import find_layout
+from boxview.formats.sources.source import Source
 from boxview.model.errors import BoxviewError, Cancelled, cause, some_of
 from boxview.model.names import folded
 from boxview.model.progress import Progress

@@ -30,7 +30,7 @@ from boxview.formats.format import Format
 from boxview.formats.image_table import wanted_splits
 from boxview.formats.registry import EXPORTED, format_named
 from boxview.formats.repairs import was_resized
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.imaging.header import read_header
 from boxview.imaging.orientation import upright_points
 from boxview.imaging.unreadable import UnreadableImage

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from boxview.files.commit import Files
 from boxview.files.paths import safe_name, stem_of
 from boxview.formats.codec import Codec, Folders
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted

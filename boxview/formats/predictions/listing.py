@@ -16,7 +16,7 @@ from boxview.files.paths import stem_of
 from boxview.files.stamp import read_stamped
 from boxview.files.text import NotText, decode
 from boxview.formats.carriers.base import normalized_decimals, rounded
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model import limits, shapes
 from boxview.model.arrays import NONE, Bools, Floats, Ints
 from boxview.model.attributes import AttributePool

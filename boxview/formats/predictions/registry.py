@@ -13,8 +13,8 @@ from boxview.files.commit import Files
 from boxview.files.paths import stem_of
 from boxview.files.survey import Folder, Survey, kind_of
 from boxview.formats.carriers.base import BadFile
-from boxview.formats.csv.find import EXTENSIONS as TABLES
-from boxview.formats.csv.find import Head
+from boxview.formats.codecs.csv.find import EXTENSIONS as TABLES
+from boxview.formats.codecs.csv.find import Head
 from boxview.formats.discovery.place import sample_of
 from boxview.formats.discovery.row_kinds import FOREIGN, PLAIN, kind_of_file
 from boxview.formats.names.reading import is_list_name, lists_in, read_names
@@ -25,7 +25,7 @@ from boxview.formats.predictions.results import read_results, write_results
 from boxview.formats.predictions.rows import read_rows, write_rows
 from boxview.formats.predictions.summaries import read_summaries
 from boxview.formats.registry import FORMATS
-from boxview.formats.source import Source
+from boxview.formats.sources.source import Source
 from boxview.model.classes import names_in_order
 from boxview.model.errors import BoxviewError, some_of
 from boxview.model.images import ImageFlag

@@ -24,9 +24,9 @@ from boxview.formats import codec
 from boxview.formats.carriers.base import points_in, rounded
 from boxview.formats.carriers.json import Span
 from boxview.formats.carriers.json_blocks import BadJson, Outline, record_spans, scan
-from boxview.formats.coco.columns import Annotation, Columns, field_column
-from boxview.formats.coco.fields import Fields, fields_of, form_of
-from boxview.formats.coco.records import Ids, Records, load_record
+from boxview.formats.codecs.coco.columns import Annotation, Columns, field_column
+from boxview.formats.codecs.coco.fields import Fields, fields_of, form_of
+from boxview.formats.codecs.coco.records import Ids, Records, load_record
 from boxview.formats.export.job import numbers_in_split
 from boxview.formats.predictions.listing import (
     UNIT,

@@ -22,6 +22,9 @@ from boxview.files.text import Text
 from boxview.formats.carriers.base import BadRecord
 from boxview.formats.carriers.rows import Row, RowFile
 from boxview.formats.codec import Annotation, Entry, Listed
+from boxview.formats.codecs.yolo.codec import Yolo
+from boxview.formats.codecs.yolo.dialect import Dialect
+from boxview.formats.codecs.yolo.rows import Rows, read_row
 from boxview.formats.export.job import encoded
 from boxview.formats.export.losses import as_held, listed_name
 from boxview.formats.predictions.listing import (
@@ -34,9 +37,6 @@ from boxview.formats.predictions.listing import (
     Variant,
     Where,
 )
-from boxview.formats.yolo.codec import Yolo
-from boxview.formats.yolo.dialect import Dialect
-from boxview.formats.yolo.rows import Rows, read_row
 from boxview.model import limits
 from boxview.model.arrays import NONE, Ints, unique_inverse
 from boxview.model.dataset import Dataset

@@ -16,8 +16,7 @@ from boxview.document.loading import is_archive
 from boxview.document.storage import SaveReport
 from boxview.files.paths import shown
 from boxview.formats.discovery.layout import UnknownColumns
-from boxview.formats.options import Options
-from boxview.formats.registry import AmbiguousDataset
+from boxview.formats.options import AmbiguousDataset, Options
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.problem import Problem
 from boxview.ui.features.files.unpacking import offer_to_unpack

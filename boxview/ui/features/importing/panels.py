@@ -17,8 +17,7 @@ from boxview.document.loading import load
 from boxview.document.trial import Trial, telling_images, try_reading
 from boxview.files.paths import absolute
 from boxview.formats.discovery.layout import UnknownColumns
-from boxview.formats.options import Options
-from boxview.formats.registry import AmbiguousDataset, Choice
+from boxview.formats.options import AmbiguousDataset, Choice, Options
 from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, Cancelled, counted, some_of

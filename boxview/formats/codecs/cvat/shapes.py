@@ -1,0 +1,294 @@
+"""What CVAT's shape elements mean, and writing them."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from boxview.formats.carriers.base import BadRecord, Home, number, number_like, points_in, rounded
+from boxview.formats.carriers.xml import Element
+from boxview.formats.codec import Annotation, Holds
+from boxview.formats.shared.rotation import before_turning, turned_box
+from boxview.model import geometry, limits
+from boxview.model.arrays import Floats
+from boxview.model.forms import Form
+from boxview.model.notation import NOTATIONS
+from boxview.model.shapes import Figure, Kind, Mask, OrientedBox, Polygon, Size
+from boxview.model.skeleton import name_keys
+
+Fields = dict[str, Any]
+Tagged = dict[str, Fields]  # one element's value, under its tag
+
+HOLDS = Holds(
+    tuple(set(Kind) - {Kind.PARTS}), ("occluded", "iscrowd"), attributes=True, scores=True
+)
+NOTATION = NOTATIONS["xyxy"].called("CVAT", "xtl", "ytl", "xbr", "ybr")
+
+_CORNERS = ("@xtl", "@ytl", "@xbr", "@ybr")
+_ELLIPSE = ("@cx", "@cy", "@rx", "@ry")
+_WINDOW = ("@left", "@top", "@width", "@height")
+# In an order that makes a line around the front, and then around the back.
+_CUBOID = tuple(
+    f"@{axis}{corner}"
+    for corner in ("tl1", "bl1", "br1", "tr1", "tr2", "br2", "bl2", "tl2")
+    for axis in "xy"
+)
+_PLAIN_VALUE = re.compile(r"true|false|0|-?[1-9]\d{0,14}|-?(?:0|[1-9]\d{0,8})\.\d{0,5}[1-9]")
+_OUR_NAMES = {"is_crowd": "iscrowd"}
+
+
+class Shapes(Struct):
+    """The elements that are one object: its pieces, and then its skeleton."""
+
+    members: list[Element]
+    home: Home
+
+    @property
+    def line(self) -> int | None:
+        return self.members[0].line
+
+    def change(self, old: list[Tagged | None], new: list[Tagged | None]) -> None:
+        for member, before, after in zip_longest(self.members, old, new):
+            if member is None:
+                self.append([after], self)
+            elif after is None:
+                member.remove()
+            elif before is not None and before.keys() == after.keys():
+                member.change(*before.values(), *after.values())
+            else:
+                member.replace(after)
+
+    def remove(self) -> None:
+        for member in self.members:
+            member.remove()
+
+    def append(self, value: list[Tagged | None], like: Shapes | None = None) -> None:
+        for each in filter(None, value):
+            self.home.append(each, like and like.members[0])
+
+
+def objects_of(image: Element) -> list[Shapes]:
+    """A group is one object if it is polygons of one class, a skeleton with its box, or both."""
+    groups: dict[object, list[Element]] = {}
+    for place, shape in enumerate(image.children):
+        if shape.tag != "tag":  # it is about the whole image
+            group = shape.get("@group_id")
+            key = (group, shape.get("@label")) if group not in (None, "", "0") else place
+            groups.setdefault(key, []).append(shape)
+    objects = []
+    for members in groups.values():
+        tags = [each.tag for each in members if each.tag != "skeleton"]
+        whole = len(members) - len(tags) < 2 and (len(tags) < 2 or set(tags) == {"polygon"})
+        ordered = sorted(members, key=lambda each: each.tag == "skeleton")
+        objects += [ordered] if whole else [[each] for each in members]
+    return [Shapes(members, image) for members in objects]
+
+
+def decode(members: Sequence[Element], label: str | None, size: Size) -> Annotation:
+    first, last = members[0], members[-1]
+    if label is None:
+        raise BadRecord(f"The <{first.tag}> has no label.")
+    if last.tag != "skeleton":
+        form = _form(members, size)
+    else:
+        names, keypoints = _skeleton(last)
+        around = _form(members[:-1], size) if len(members) > 1 else Form(_around(keypoints))
+        form = Form(around.edges, around.shape, keypoints, names)
+    attributes = _attributes(first)
+    score = attributes.pop("score") if type(attributes.get("score")) in (int, float) else None
+    return Annotation(label, form, attributes, score)
+
+
+def _attributes(shape: Element) -> Fields:
+    attributes: Fields = {"occluded": True} if shape.get("@occluded") == "1" else {}
+    for each in shape.all("attribute"):
+        text = each.text.lower() if each.text in ("True", "False") else each.text
+        attributes[_name(each)] = json.loads(text) if _PLAIN_VALUE.fullmatch(text) else text
+    return attributes
+
+
+def _name(attribute: Element) -> str:
+    name = attribute.get("@name") or ""
+    return _OUR_NAMES.get(name, name)
+
+
+def written_name(name: str) -> str:
+    return next((theirs for theirs, ours in _OUR_NAMES.items() if ours == name), name)
+
+
+def _form(pieces: Sequence[Element], size: Size) -> Form:
+    shape = pieces[0]
+    degrees = shape.numbers("@rotation")[0] % 360 if shape.get("@rotation") else 0
+    if shape.tag == "box":
+        edges = np.array(shape.numbers(*_CORNERS))
+        return Form.of(turned_box(edges, degrees)) if degrees else Form(edges)
+    if shape.tag == "polygon":
+        return Form.of(Polygon(*(_points(each, 3) for each in pieces)))
+    if shape.tag in ("polyline", "points"):
+        return Form.of(Figure("point" if shape.tag == "points" else "line", _points(shape)))
+    if shape.tag == "ellipse":
+        return Form.of(Figure.ellipse(*shape.numbers(*_ELLIPSE), degrees))
+    if shape.tag == "cuboid":
+        return Form.of(Figure("line", shape.numbers(*_CUBOID)))
+    if shape.tag == "mask":
+        return _mask(shape, size)
+    raise BadRecord(f"boxview does not know the shape <{shape.tag[:30]}>.")
+
+
+def _points(shape: Element, fewest: int = 1) -> Floats:
+    pairs = [pair.split(",") for pair in (shape.get("@points") or "").strip("; ").split(";")]
+    points = points_in(pairs) if all(len(pair) == 2 for pair in pairs) else None
+    if points is None or len(points) < fewest:
+        raise BadRecord(f"The <{shape.tag}> does not have {fewest} or more points, as x,y;x,y.")
+    return points
+
+
+def _mask(shape: Element, size: Size) -> Form:
+    """Runs go row by row, background first. Scripts leave out the last background."""
+    left, top, width, height = map(round, shape.numbers(*_WINDOW))
+    try:
+        runs = np.array((shape.get("@rle") or "").split(","), dtype=np.int32)
+    except (ValueError, OverflowError):
+        raise BadRecord("rle does not hold whole numbers.") from None
+    if min(width, height, runs.min() + 1) < 1 or runs.sum(dtype=np.int64) > width * height:
+        raise BadRecord("rle does not fit the mask's width and height.")
+    if width * height > (4 * math.prod(size) if size != (1, 1) else limits.IMAGE_PIXELS):
+        raise BadRecord("The mask is far larger than its image.")
+    pixels = np.zeros(width * height, dtype=bool)
+    pixels[: runs.sum()] = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+    mask = Mask.from_window(pixels.reshape(height, width), (left, top), size)
+    edges = np.array([left, top, left + width, top + height], dtype=np.float64)
+    return Form(edges, mask, margin=math.inf)
+
+
+def _skeleton(skeleton: Element) -> tuple[tuple[str, ...], Floats]:
+    if not (points := skeleton.all("points")):
+        raise BadRecord("The <skeleton> has no points.")
+    keypoints = [
+        [0, 0, 0] if each.get("@outside") == "1" else [*_points(each)[0], _visibility(each)]
+        for each in points
+    ]
+    return tuple(p.get("@label") or "" for p in points), np.array(keypoints, dtype=np.float64)
+
+
+def _visibility(point: Element) -> int:
+    return 1 if point.get("@occluded") == "1" else 2
+
+
+def _around(keypoints: Floats) -> Floats:
+    seen = keypoints[keypoints[:, 2] > 0, :2]
+    return geometry.bounds(seen) if len(seen) else np.zeros(4)
+
+
+def encode(
+    annotation: Annotation, like: Shapes | None, unused_group: Callable[[], int]
+) -> list[Tagged | None]:
+    """Values pair with a record's members by position, so further ones go last."""
+    form, own = annotation.form, like.members if like and not annotation.new else []
+    skeleton = own[-1] if own and own[-1].tag == "skeleton" else None
+    count = len(own) - (skeleton is not None)
+    pieces = _geometry(form, own[0] if count else None)
+    poses = [] if form.keypoints is None else [("skeleton", _pose(form, skeleton))]
+    if skeleton and not count and form.shape is None and form.keypoints is not None:
+        # CVAT's own skeletons have no box, and get none until it is changed.
+        boxes = _around(form.keypoints), _around(_skeleton(skeleton)[1])
+        pieces = [] if any(np.allclose(form.edges, each) for each in boxes) else pieces
+    group = own[0].get("@group_id") if own else None
+    if len(pieces) + len(poses) > max(len(own), 1):
+        group = str(unused_group() + annotation.place) if len(own) < 2 else group
+    values: list[Tagged | None] = [
+        {tag: _element(annotation, tag, fields, own[0] if own else None, group)}
+        for tag, fields in (*pieces, *poses)
+    ]
+    if not own:
+        return values
+    first, last = values[: len(pieces)], values[len(pieces) :]
+    kept = [*first[:count], *[None] * (count - len(first))]
+    return [*kept, *(last or ([None] if skeleton else [])), *first[count:]]
+
+
+def _element(
+    annotation: Annotation, tag: str, fields: Fields, own: Element | None, group: str | None
+) -> Fields:
+    rest = dict(annotation.attributes)
+    if annotation.score is not None:
+        rest["score"] = annotation.score
+    occluded = int(bool(rest.pop("occluded", False)))
+    value: Fields = {
+        "@label": annotation.label,
+        "@source": (own and own.get("@source")) or "manual",
+    }
+    value |= {"@occluded": occluded} if tag != "skeleton" or occluded else {}
+    value |= {**fields, "@z_order": (own and own.get("@z_order")) or 0, "@group_id": group}
+    placed = [_name(each) for each in own.all("attribute")] if own else []
+    value["attribute"] = [
+        {"@name": written_name(name), "#text": _text(rest[name])} if name in rest else None
+        for name in (*placed, *(name for name in rest if name not in placed))
+    ]
+    return value
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _geometry(form: Form, own: Element | None) -> list[tuple[str, Fields]]:
+    shape = form.shape
+    if shape is None or isinstance(shape, OrientedBox):
+        edges, degrees = (form.edges, 0) if shape is None else before_turning(shape)
+        return [("box", _named(_CORNERS, edges) | {"@rotation": degrees or None})]
+    if isinstance(shape, Mask):
+        return [("mask", _runs(shape, form.edges))]
+    if isinstance(shape, Figure) and shape.closed:
+        *numbers, degrees = shape.as_ellipse()
+        return [("ellipse", _named(_ELLIPSE, numbers) | {"@rotation": rounded(degrees) or None})]
+    if isinstance(shape, Figure) and own is not None and own.tag == "cuboid":
+        return [("cuboid", _named(_CUBOID, np.ravel(shape.points)))]
+    name = shape.name if isinstance(shape, Figure) else "polygon"
+    tag = {"line": "polyline", "point": "points"}.get(name, name)
+    return [(tag, {"@points": _written(each, own)}) for each in shape.outlines()]
+
+
+def _named(keys: Sequence[str], numbers: Any) -> Fields:
+    return dict(zip(keys, rounded(numbers), strict=True))
+
+
+def _written(points: Floats, own: Element | None) -> str:
+    """A point that has not moved keeps its digits."""
+    pairs = [pair.split(",") for pair in ((own and own.get("@points")) or "").split(";")]
+    known = {number(text): text for pair in pairs for text in pair}
+    manner = "0.00" if "." in pairs[0][0] or not pairs[0][0] else "0"
+    return ";".join(
+        ",".join(known.get(each) or number_like(rounded(each), manner) for each in point)
+        for point in points.tolist()
+    )
+
+
+def _runs(mask: Mask, edges: Floats) -> Fields:
+    corners = np.concatenate([mask.edges, edges.round()]) if mask.area else edges.round()
+    left, top, right, bottom = geometry.bounds(corners.reshape(-1, 2)).astype(int).tolist()
+    pixels = mask.sample(np.arange(left, right), np.arange(top, bottom)).ravel()
+    steps = np.flatnonzero(np.diff(pixels, prepend=False))
+    runs = np.diff(steps, prepend=0, append=len(pixels)).tolist()
+    window = dict(zip(_WINDOW, (left, top, right - left, bottom - top), strict=True))
+    return {"@rle": ", ".join(map(str, runs)), **window}
+
+
+def _pose(form: Form, own: Element | None) -> Fields:
+    """An absent point is outside, and keeps the place that it has."""
+    named, children = form.named_keypoints(), own.all("points") if own else []
+    placed = dict(zip(name_keys(c.get("@label") or "" for c in children), children, strict=True))
+    values = {}
+    for key, (name, (x, y, seen)) in zip(name_keys(n for n, _ in named), named, strict=True):
+        child = placed.get(key)
+        where = child.get("@points") if child and not seen else _written(np.array([[x, y]]), child)
+        flags = {"@outside": int(not seen), "@occluded": int(seen == 1)}
+        values[key] = {"@label": name, "@source": "manual", **flags, "@points": where}
+    return {"points": [values.get(key) for key in {**placed, **values}]}

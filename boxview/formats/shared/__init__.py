@@ -1,0 +1,1 @@
+"""What some formats have in common, and the engine does not need."""
