@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import count
@@ -14,10 +15,10 @@ from typing import TypeVar
 import numpy as np
 
 from boxview.analysis.checks.pixels import Pictures
-from boxview.analysis.videos import Track, videos
 from boxview.files.paths import names_of, stem_of
 from boxview.imaging.likeness import fingerprints
 from boxview.model.arrays import Ints
+from boxview.model.dataset import Dataset
 from boxview.model.images import ImageTable
 from boxview.model.progress import Progress
 
@@ -40,6 +41,12 @@ _PERHAPS_TILES = (
 _FIRST_TILE = re.compile(r"[-_](?:0+[-_]0+(?:_\d+_\d+)?|1[-_]1|\D+\d+)")
 _BLANK_LEVELS = 4
 _MOST_COPIES = 8  # a picture that occurs more often is a placeholder
+
+Track = tuple[int, str]  # an image, and the id of a track in it
+
+# Where MOT, KITTI and VisDrone keep frames, and how EdgeFirst names them.
+_FRAME = re.compile(r"/(?:img1|(?:image_0\d|sequences)/[^/]+)/[^/]+$|_\d+\.camera\.\w+$")
+_NUMBER_AND_ENDING = re.compile(r"\d*[^\d/]*\.\w+$")
 
 
 def scenes(paths: Sequence[str]) -> tuple[list[str], set[str]]:
@@ -150,3 +157,32 @@ def _end(path: str) -> bytes:
 def _digest(path: str) -> bytes:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
+
+
+def tracks_in(data: Dataset) -> Iterator[Track]:
+    boxes, pool = data.boxes, data.attributes
+    ids = [pool[index].get("track_id") for index in range(len(pool))]
+    tracked = np.array([each not in (None, -1) for each in ids])[boxes.attributes] & boxes.alive
+    pairs = zip(boxes.image[tracked].tolist(), boxes.attributes[tracked].tolist(), strict=True)
+    return ((image, str(ids[attributes])) for image, attributes in pairs)
+
+
+def videos(paths: Mapping[int, str], tracks: Iterable[Track]) -> dict[int, str]:
+    """Return a path for the video of each image that is a frame.
+
+    Files whose names differ in their last number alone are a video, if a track recurs in them.
+    """
+    own = {image: path.replace(os.sep, "/") for image, path in paths.items()}
+    series = {image: _series(path) for image, path in own.items()}
+    known = {series[image] for image, path in own.items() if _FRAME.search(path)}
+    boxes = Counter(each for each in tracks if each[0] in series)
+    frames = Counter((series[image], track) for image, track in boxes)
+    # An id that one image has twice is a tool's filler.
+    fillers = {(series[image], track) for (image, track), count in boxes.items() if count > 1}
+    known.update(key[0] for key, count in frames.items() if count > 1 and key not in fillers)
+    return {image: name for image, name in series.items() if name in known}
+
+
+def _series(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/{_NUMBER_AND_ENDING.sub('', name)}"

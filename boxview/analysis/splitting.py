@@ -228,3 +228,12 @@ def _cover(holders: list[Ints], classes_of: list[list[int]], distances: np.ndarr
             lacking[other].discard(index)
             heapq.heappush(queue, urgency(other))
     return split
+
+
+def parse_shares(text: str) -> tuple[tuple[str, float], ...]:
+    """Read "train=0.8,val=0.2"."""
+    try:
+        pairs = [part.split("=") for part in text.split(",")]
+        return tuple((name.strip(), float(share)) for name, share in pairs)
+    except ValueError:
+        raise BoxviewError(f"Cannot read the splits {text!r}. Write train=0.8,val=0.2.") from None

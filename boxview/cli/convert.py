@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from boxview.analysis.splitting import parse_shares
 from boxview.cli.common import NOTATION_CHOICE, open_document, reading_options
 from boxview.cli.inspecting import filter_option, filtered
 from boxview.cli.modelling import obtain
@@ -17,11 +18,11 @@ from boxview.cli.predicting import (
     skip_bad_option,
 )
 from boxview.cli.terminal import progress_bar, say, say_table, warn
+from boxview.document.export.plan import ExportPlan, plan_export
 from boxview.document.inspection import Inspection
 from boxview.document.layers.comparison import Comparison
 from boxview.document.layers.export import plan_prediction_export
 from boxview.document.layers.options import PredictionOptions
-from boxview.document.transfer.export import ExportPlan, parse_shares, plan_export
 from boxview.formats.export.job import MEDIA, SHAPE_OPTIONS, ExportOptions
 from boxview.formats.options import Options
 from boxview.formats.predictions.registry import TARGETS

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
+from boxview.analysis.splitting import parse_shares
 from boxview.cli.common import open_document, reading_options, save
 from boxview.cli.terminal import progress_bar, say, say_table, warn
 from boxview.document.images.resplitting import plan_resplit
-from boxview.document.transfer.export import parse_shares
 from boxview.formats.options import Options
 from boxview.model.errors import counted
 

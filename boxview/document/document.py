@@ -354,7 +354,7 @@ class Document:
         force: bool = False,
     ) -> list[str]:
         """Write a fresh dataset, unsaved edits included. Return what it could not carry."""
-        from boxview.document.transfer.export import plan_export
+        from boxview.document.export.plan import plan_export
 
         try:
             splits = [splits] if isinstance(splits, str) else splits

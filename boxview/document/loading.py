@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from boxview.document import stored_options
 from boxview.document.document import AnyPath, Document, Request
-from boxview.document.to_label import recall_to_label
+from boxview.document.sharing import recall_to_label
 from boxview.files.paths import absolute
 from boxview.files.plan import last_commit, recover
 from boxview.files.survey import Survey, split_zips

@@ -1,13 +1,29 @@
-"""A dataset's shared logs, each with what 0.1.0 kept per user in its place."""
+"""What travels with a dataset besides its review marks: colours, dismissals, images to label.
+
+Each is a shared log. What 0.1.0 kept per user counts as the log's first values.
+"""
 
 from __future__ import annotations
 
+import os
+import re
+
+import numpy as np
+
 from boxview.files.dataset_state import dataset_folder
+from boxview.files.paths import relative
 from boxview.files.shared_log import SharedLog, SharedValues
 from boxview.files.state import read_record
 from boxview.formats.discovery import roles
+from boxview.formats.sources.source import Source
+from boxview.model.arrays import Ints
+from boxview.model.dataset import Dataset
 
 DISMISSED = "dismissed"
+
+_COLOUR = re.compile(r"#[0-9a-f]{6}")
+
+_TO_LABEL = "to label"
 
 
 def shared_log(root: str, name: str) -> SharedLog:
@@ -15,7 +31,7 @@ def shared_log(root: str, name: str) -> SharedLog:
     return SharedLog(roles.climb(root), root, name)
 
 
-def shared_colours(root: str) -> SharedValues:
+def _shared_colours(root: str) -> SharedValues:
     older = read_record(dataset_folder(root) / "colours.json", 1).get("colours")
     pairs = older.items() if isinstance(older, dict) else ()
     return SharedValues(shared_log(root, "colours.jsonl"), {k: str(v) for k, v in pairs})
@@ -27,7 +43,8 @@ def shared_dismissals(root: str) -> SharedValues:
     return SharedValues(shared_log(root, "dismissed.jsonl"), older)
 
 
-def shared_to_label(root: str) -> SharedValues:
+def _shared_to_label(root: str) -> SharedValues:
+    """A COCO file or a list of ImageSets names every picture, and an empty one is background."""
     return SharedValues(_to_label_log(root), {})
 
 
@@ -38,5 +55,42 @@ def _to_label_log(root: str) -> SharedLog:
 def share_older_values(root: str) -> None:
     if (log := _to_label_log(root)).read():
         log.append([])
-    for values in (shared_colours(root), shared_dismissals(root)):
+    for values in (_shared_colours(root), shared_dismissals(root)):
         values.write(values.read())
+
+
+def read_colours(root: str) -> dict[str, str]:
+    """Return them by class name. A newer version's file raises BoxviewError."""
+    found = _shared_colours(root).read()
+    return {name: text for name, text in found.items() if _COLOUR.fullmatch(text)}
+
+
+def write_colours(root: str, colours: dict[str, str], *, chosen: bool = True) -> None:
+    """Colours that nobody chose, but that only follow their classes, start no .boxview folder."""
+    _shared_colours(root).write(colours, share=chosen)
+
+
+def recall_to_label(source: Source) -> None:
+    """Take the remembered entries for what they are, in a dataset that has just been read."""
+    root, data = source.layout.root, source.dataset
+    if (keys := _shared_to_label(root).read()) and source.lists_every_image:
+        empty = np.flatnonzero(data.boxes_per_image() == 0)
+        data.images.labelled[empty] &= [key not in keys for key in _keys(root, data, empty)]
+
+
+def remember_to_label(source: Source, saved: Dataset, images: Ints) -> None:
+    """Note what some images are after a save. One with boxes keeps its line, for a revert."""
+    images = images[(saved.images.alive & (saved.boxes_per_image() == 0))[images]]
+    if not len(images) or not source.lists_every_image:
+        return
+    root = source.layout.root
+    log, labelled = _shared_to_label(root), saved.images.labelled[images].tolist()
+    now = dict(zip(_keys(root, saved, images), labelled, strict=True))
+    values = log.read() | {key: "" if done else _TO_LABEL for key, done in now.items()}
+    reviewed = shared_log(root, "review.jsonl").shared.exists()
+    log.write({key: value for key, value in values.items() if value}, share=reviewed)
+
+
+def _keys(root: str, data: Dataset, images: Ints) -> list[str]:
+    home, paths = roles.climb(root), data.images.paths
+    return [relative(paths[image], home).replace(os.sep, "/") for image in images.tolist()]

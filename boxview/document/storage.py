@@ -15,7 +15,7 @@ from msgspec import Struct, field
 
 from boxview.document import stored_options
 from boxview.document.editor import Change, Editor
-from boxview.document.to_label import remember_to_label
+from boxview.document.sharing import remember_to_label
 from boxview.files import backups, revert
 from boxview.files.commit import Copy, Leftovers, Move, Operation, Write, commit, is_writable
 from boxview.files.paths import folders_of

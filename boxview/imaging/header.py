@@ -6,7 +6,10 @@ import os
 import re
 import struct
 
+import numpy as np
+
 from boxview.imaging.unreadable import UnreadableImage, check_pixels
+from boxview.model.arrays import Floats
 from boxview.model.errors import cause
 
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
@@ -145,3 +148,13 @@ def _through_pillow(path: str) -> Header:
         if image.format == "TIFF" and orientation > 4:  # Pillow reports TIFF's upright size
             return image.height, image.width, orientation
         return image.width, image.height, orientation
+
+
+def upright_points(points: Floats, stored_size: tuple[int, int], orientation: int) -> Floats:
+    """Take and return points of shape (..., 2)."""
+    x, y = points[..., 0], points[..., 1]
+    if orientation in (2, 3, 7, 8):
+        x = stored_size[0] - x
+    if orientation in (3, 4, 6, 7):
+        y = stored_size[1] - y
+    return np.stack([y, x] if orientation > 4 else [x, y], axis=-1)

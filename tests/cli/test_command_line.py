@@ -16,7 +16,7 @@ import boxview
 from boxview.cli import terminal, window
 from boxview.cli.main import boxview as group
 from boxview.cli.main import main
-from boxview.document.transfer.destination import Destination
+from boxview.document.export.destination import Destination
 from boxview.model.progress import Progress
 from tests.samples import make_yolo, tree, write
 

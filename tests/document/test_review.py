@@ -4,9 +4,9 @@ import subprocess
 import pytest
 
 import boxview
-from boxview.document.colours import read_colours
 from boxview.document.inspection import Inspection
 from boxview.document.review import Review
+from boxview.document.sharing import read_colours
 from boxview.model.errors import BoxviewError
 from boxview.model.images import ImageTable
 from tests.samples import make_yolo

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QApplication, QLabel, QPlainTextEdit, QPushButton,
 
 import boxview
 from boxview import Box
+from boxview.document.export import destination
 from boxview.document.storage import Storage
-from boxview.document.transfer import destination
 from boxview.model.progress import Progress
 from boxview.ui import app
 from boxview.ui.shell import opener

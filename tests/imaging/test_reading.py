@@ -12,8 +12,7 @@ import boxview
 from boxview import Box
 from boxview.imaging import header
 from boxview.imaging.decode import decode
-from boxview.imaging.header import read_header
-from boxview.imaging.orientation import upright_points
+from boxview.imaging.header import read_header, upright_points
 from boxview.imaging.unreadable import UnreadableImage
 from tests.samples import picture, voc_xml, write
 

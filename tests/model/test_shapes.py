@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageOps
 
-from boxview.imaging.orientation import upright_points
+from boxview.imaging.header import upright_points
 from boxview.model.box import Box
 from boxview.model.errors import BoxviewError
 from boxview.model.forms import Form, FormPool

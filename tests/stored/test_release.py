@@ -3,11 +3,11 @@
 import pytest
 
 import boxview
-from boxview.document.colours import read_colours
 from boxview.document.layers.suspicions import Suspicions
 from boxview.document.review import Review
 from boxview.document.saving.journal import recoveries
 from boxview.document.saving.replay import Replay
+from boxview.document.sharing import read_colours
 from boxview.model.progress import Progress
 from tests.document.layers.scene import loaded
 from tests.samples import MAKERS, tree

@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from boxview.analysis.checks.pixels import Pictures
 from boxview.analysis.relatives import first_copies, group_relatives
+from boxview.document.conversion import taken_over
 from boxview.document.editor import Editor
-from boxview.document.foreign_forms import taken_over
+from boxview.document.export.contents import upright_job
 from boxview.document.images.adding import split_named, training_split
-from boxview.document.transfer.export import upright_job
 from boxview.formats.export.job import ExportJob, ExportOptions, Loss
 from boxview.formats.sources.source import Source
 from boxview.model import geometry

@@ -8,9 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.analysis.checks.pixels import Pictures
-from boxview.analysis.relatives import group_relatives
+from boxview.analysis.relatives import group_relatives, tracks_in
 from boxview.analysis.splitting import check_shares, deal, rebalance
-from boxview.analysis.videos import tracks_in
 from boxview.document.editor import Editor
 from boxview.document.images.adding import split_named
 from boxview.formats.sources.source import Source

@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.analysis.matching import overlapping
+from boxview.document.conversion import taken_over
 from boxview.document.document import Document
 from boxview.document.editor import Editor
-from boxview.document.foreign_forms import taken_over
 from boxview.document.images.merging import ClassMap
 from boxview.document.layers.classes import Target, with_classes
 from boxview.document.layers.layer import place

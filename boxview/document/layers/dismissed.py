@@ -5,18 +5,13 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable
 
-from boxview.document.sharing import shared_log
-from boxview.files.dataset_state import dataset_folder
-from boxview.files.shared_log import SharedValues
-from boxview.files.state import read_record
+from boxview.document.sharing import DISMISSED, shared_dismissals
 from boxview.model.arrays import Floats
 
 
 class Dismissed:
     def __init__(self, root: str) -> None:
-        listed = read_record(dataset_folder(root) / "dismissed.json", 1).get("dismissed")
-        older = dict.fromkeys(map(str, listed if isinstance(listed, list) else ()), "dismissed")
-        self._log = SharedValues(shared_log(root, "dismissed.jsonl"), older)
+        self._log = shared_dismissals(root)
         self.keys = set(self._log.read())
 
     def add(self, keys: Iterable[str]) -> None:
@@ -26,7 +21,7 @@ class Dismissed:
         self._store(set(self._log.read()).difference(keys))
 
     def _store(self, keys: set[str]) -> None:
-        self._log.write(dict.fromkeys(sorted(keys), "dismissed"))
+        self._log.write(dict.fromkeys(sorted(keys), DISMISSED))
         self.keys = keys
 
 

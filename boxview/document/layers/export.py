@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.document.document import Document
+from boxview.document.export.destination import MANIFEST, Destination, for_dataset, for_files
 from boxview.document.layers.predictions import Predictions
-from boxview.document.transfer.destination import MANIFEST, Destination, for_dataset, for_files
 from boxview.files.commit import Files
 from boxview.files.paths import absolute
 from boxview.formats.predictions.listing import Job

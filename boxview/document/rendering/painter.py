@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Struct
 from PIL import Image, ImageChops, ImageColor, ImageDraw, ImageFilter
 
+from boxview.document.rendering.lettering import fitted
 from boxview.imaging import thumbnails
-from boxview.imaging.lettering import fitted
 from boxview.imaging.thumbnails import Tile
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import geometry

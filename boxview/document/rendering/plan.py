@@ -11,7 +11,7 @@ from msgspec import Struct
 from PIL import Image
 
 from boxview.analysis.query import Matches
-from boxview.document.colours import read_colours
+from boxview.document.export.destination import Destination, for_files
 from boxview.document.inspection import Inspection
 from boxview.document.rendering.painter import (
     Painter,
@@ -23,7 +23,7 @@ from boxview.document.rendering.painter import (
     spread,
 )
 from boxview.document.rendering.report import report_html
-from boxview.document.transfer.destination import Destination, for_files
+from boxview.document.sharing import read_colours
 from boxview.files.commit import Files
 from boxview.files.paths import absolute, safe_name, stem_of
 from boxview.model.arrays import Ints

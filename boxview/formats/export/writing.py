@@ -16,7 +16,7 @@ from boxview.files.text import Text
 from boxview.formats.codec import Annotation, Codec, Entry, Listed
 from boxview.formats.export import losses
 from boxview.formats.export.job import ExportJob, ImageFile, Output, encoded
-from boxview.formats.sources.source import annotation_of
+from boxview.formats.sources.records import annotation_of
 from boxview.model.classes import ClassTable
 from boxview.model.forms import Form
 from boxview.model.images import ImageFlag

@@ -26,7 +26,8 @@ from boxview.formats.image_table import HeaderReader, build_images, image_order,
 from boxview.formats.options import Options
 from boxview.formats.sources.class_lists import ClassLists
 from boxview.formats.sources.reading import Entries, assemble, read_batch
-from boxview.formats.sources.source import Edits, LabelFile, Patch, Source
+from boxview.formats.sources.records import LabelFile
+from boxview.formats.sources.source import Edits, Patch, Source
 from boxview.model.arrays import Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of

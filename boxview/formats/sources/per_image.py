@@ -26,7 +26,8 @@ from boxview.formats.placing.homes import Homes
 from boxview.formats.placing.lists import SplitLists
 from boxview.formats.placing.pictures import is_parked
 from boxview.formats.sources.reading import Entries, assemble, boxes_of, read_batch, read_batches
-from boxview.formats.sources.source import Edits, LabelFile, Patch, Source
+from boxview.formats.sources.records import LabelFile
+from boxview.formats.sources.source import Edits, Patch, Source
 from boxview.model import limits
 from boxview.model.arrays import unique
 from boxview.model.boxes import BoxTable

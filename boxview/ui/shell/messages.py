@@ -27,8 +27,7 @@ from boxview.ui.shell.controls import (
 from boxview.ui.shell.icons import icon
 from boxview.ui.shell.state import State
 from boxview.ui.shell.tasks import Task, Tasks, delayed
-from boxview.ui.shell.text import shortened, tooltip
-from boxview.ui.shell.wording import without_flags
+from boxview.ui.shell.text import shortened, tooltip, without_flags
 
 Level = Literal["info", "warning", "error"]
 Buttons = Sequence[tuple[str, Callable[[], object]]]

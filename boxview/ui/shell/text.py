@@ -1,12 +1,20 @@
-"""Showing a user's text as typed, where Qt would read markup into it."""
+"""Text as the window shows it: users' words as typed, numbers, and messages without flags."""
+
+from __future__ import annotations
 
 import html
+import re
 import time
 from collections.abc import Iterable
 
+from boxview.formats.options import Options
 from boxview.model.notation import Notation
 
 _LONGEST_NAME = 60
+
+_NAMES = "|".join(name.replace("_", "-") for name in Options.__struct_fields__)
+_FLAG = rf"--({_NAMES})(?: ([\w-]+))?"
+_MARK = rf" \({_FLAG}(?:, {_FLAG})*\)"
 
 
 def tooltip(text: str) -> str:
@@ -48,3 +56,15 @@ def moment(since_epoch: float, *, seconds: bool = False) -> str:
     then = time.localtime(since_epoch)
     day = "today" if then[:3] == time.localtime()[:3] else time.strftime("%Y-%m-%d", then)
     return f"{day} at {time.strftime('%H:%M:%S' if seconds else '%H:%M', then)}"
+
+
+def without_flags(message: str) -> str:
+    """Drop marks such as (--exif stored), by which a message names a reading option."""
+    return re.sub(_MARK, "", message) if "(--" in message else message
+
+
+def options_named(message: str) -> dict[str, str | None]:
+    """Return the Options that a message's marks name, each with the value that it suggests."""
+    marks = re.finditer(_MARK, message) if "(--" in message else ()
+    flags = (flag for mark in marks for flag in re.findall(_FLAG, mark[0]))
+    return {name.replace("-", "_"): value or None for name, value in flags}

@@ -9,8 +9,8 @@ import pytest
 import boxview
 from boxview import BoxviewError
 from boxview.document import stored_options
-from boxview.document.colours import read_colours, write_colours
 from boxview.document.saving.journal import Journal, recoveries
+from boxview.document.sharing import read_colours, write_colours
 from boxview.files import dataset_state
 from boxview.files.stamp import LARGE_BYTES, stamp_of
 from boxview.formats import registry

@@ -31,7 +31,8 @@ from boxview.formats.codecs.coco.file import CocoFile
 from boxview.formats.codecs.coco.records import Ids, Records
 from boxview.formats.repairs import Repair, true_size
 from boxview.formats.sources.list_files import Listing, ListSource
-from boxview.formats.sources.source import Edits, FileIds, LabelFile, Patch
+from boxview.formats.sources.records import LabelFile
+from boxview.formats.sources.source import Edits, FileIds, Patch
 from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset

@@ -25,7 +25,7 @@ from boxview.formats.codecs.coco.fields import (
 from boxview.formats.codecs.coco.source import CocoSource
 from boxview.formats.export import losses
 from boxview.formats.export.job import ExportJob, Loss, Output, numbers_in_split
-from boxview.formats.sources.source import annotation_of
+from boxview.formats.sources.records import annotation_of
 from boxview.model.arrays import Ints
 from boxview.model.forms import Form
 from boxview.model.images import ImageFlag

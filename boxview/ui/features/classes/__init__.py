@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QColorDialog
 
 from boxview.analysis.checks import ProblemGroup
 from boxview.analysis.checks.class_names import SimilarNames
-from boxview.document.colours import read_colours, write_colours
 from boxview.document.editor import Change
+from boxview.document.sharing import read_colours, write_colours
 from boxview.model.arrays import Ints
 from boxview.model.colours import class_colour
 from boxview.model.errors import BoxviewError

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox, QWidget
 
-from boxview.document.transfer.export import parse_shares
+from boxview.analysis.splitting import parse_shares
 from boxview.formats.export.job import SHAPE_OPTIONS, ExportOptions
 from boxview.formats.registry import EXPORTED
 from boxview.model.dataset import Dataset

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QTextEdit, QWidget
 
 from boxview.analysis.checks.pixels import Pictures
 from boxview.document.document import Document
-from boxview.document.transfer.destination import Destination
-from boxview.document.transfer.export import ExportPlan, plan_export
+from boxview.document.export.destination import Destination
+from boxview.document.export.plan import ExportPlan, plan_export
 from boxview.files.paths import free_path
 from boxview.formats.export.job import Loss
 from boxview.formats.options import Options
@@ -26,8 +26,7 @@ from boxview.ui.shell.controls import ElidedLabel, Grow, column, label, row, set
 from boxview.ui.shell.dialogs import Answer, ask
 from boxview.ui.shell.state import State
 from boxview.ui.shell.tasks import Job, Tasks
-from boxview.ui.shell.text import shortened
-from boxview.ui.shell.wording import without_flags
+from boxview.ui.shell.text import shortened, without_flags
 from boxview.ui.widgets.class_counts import Cells, ClassCounts
 from boxview.ui.widgets.forms import (
     FOLDER,

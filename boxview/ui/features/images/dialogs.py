@@ -11,6 +11,7 @@ from PySide6.QtCore import QPoint, QSize
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
 
 from boxview.analysis.checks.pixels import Pictures
+from boxview.analysis.splitting import parse_shares
 from boxview.document.document import Document
 from boxview.document.editor import Editor
 from boxview.document.images.adding import (
@@ -21,7 +22,6 @@ from boxview.document.images.adding import (
     training_split,
 )
 from boxview.document.images.resplitting import Resplit, plan_resplit
-from boxview.document.transfer.export import parse_shares
 from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.images import ImageTable

@@ -23,8 +23,8 @@ from boxview.ui.features.files.unpacking import offer_to_unpack
 from boxview.ui.shell.actions import Action
 from boxview.ui.shell.controls import button
 from boxview.ui.shell.messages import Buttons, Level
+from boxview.ui.shell.text import options_named
 from boxview.ui.shell.window import MainWindow
-from boxview.ui.shell.wording import options_named
 
 if TYPE_CHECKING:
     from boxview.document.images.merging import ClassMap, Merge

@@ -45,9 +45,8 @@ from boxview.ui.shell.controls import (
 )
 from boxview.ui.shell.dialogs import MARGINS
 from boxview.ui.shell.tasks import Job, Tasks
-from boxview.ui.shell.text import paragraphs, shortened
+from boxview.ui.shell.text import options_named, paragraphs, shortened, without_flags
 from boxview.ui.shell.window import MainWindow
-from boxview.ui.shell.wording import options_named, without_flags
 from boxview.ui.widgets.forms import FILE, FOLDER, PathField, WorkingDialog, read_only, side_column
 from boxview.ui.widgets.rows import Row, RowList
 

@@ -19,8 +19,8 @@ from boxview.ui.shell.controls import combo, label, set_look
 from boxview.ui.shell.dialogs import Answer, Dialog, ask
 from boxview.ui.shell.messages import TaskMeter
 from boxview.ui.shell.tasks import Job, Task
+from boxview.ui.shell.text import without_flags
 from boxview.ui.shell.window import MainWindow
-from boxview.ui.shell.wording import without_flags
 from boxview.ui.widgets.forms import FOLDER, PathField, check_box, form_layout
 
 

@@ -23,9 +23,8 @@ from boxview.model.errors import BoxviewError, counted
 from boxview.ui.shell import theme
 from boxview.ui.shell.controls import Grow, column, combo, fill_combo, label, row
 from boxview.ui.shell.state import Mark
-from boxview.ui.shell.text import paragraphs
+from boxview.ui.shell.text import paragraphs, without_flags
 from boxview.ui.shell.window import MainWindow
-from boxview.ui.shell.wording import without_flags
 from boxview.ui.widgets.choosing import ClassPicker
 from boxview.ui.widgets.forms import (
     AUTOMATIC,

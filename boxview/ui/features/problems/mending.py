@@ -13,8 +13,7 @@ from boxview.model.problem import Problem
 from boxview.ui.shell import theme
 from boxview.ui.shell.controls import button, described, label
 from boxview.ui.shell.dialogs import Dialog
-from boxview.ui.shell.text import shortened
-from boxview.ui.shell.wording import without_flags
+from boxview.ui.shell.text import shortened, without_flags
 
 _BLOCK_BREAK = "\u2029"
 

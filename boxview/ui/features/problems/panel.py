@@ -17,7 +17,7 @@ from boxview.ui.features.problems.remedies import Remedy
 from boxview.ui.shell.controls import Panel
 from boxview.ui.shell.inspector import Inspector
 from boxview.ui.shell.state import Mark, State
-from boxview.ui.shell.wording import without_flags
+from boxview.ui.shell.text import without_flags
 from boxview.ui.widgets.rows import Row, RowList
 
 Offer = tuple[str, Remedy, Ints]  # a link's text, and the positions to run its remedy on

@@ -12,8 +12,8 @@ import pytest
 import boxview
 from boxview import BoxviewError
 from boxview.document import stored_options
-from boxview.document.transfer import destination
-from boxview.document.transfer.export import plan_export
+from boxview.document.export import destination
+from boxview.document.export.plan import plan_export
 from boxview.formats.export.job import ExportOptions
 from boxview.formats.options import Options
 from boxview.model.errors import Cancelled

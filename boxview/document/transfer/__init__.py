@@ -1,1 +1,0 @@
-"""Exporting a dataset, and where an export may go."""
