@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and it names all that is public."""
+"""The manual's examples run, its links lead somewhere, and its tables agree with the program."""
 
 import json
 import re
@@ -6,26 +6,26 @@ import shlex
 import shutil
 from pathlib import Path
 
+import click
 import pytest
 
 import boxview
+from boxview.analysis import suspects
+from boxview.analysis.checks.base import KINDS
 from boxview.analysis.query import parse
+from boxview.analysis.query.fields import FIELDS
 from boxview.cli.main import main
 from boxview.cli.window import window
+from boxview.document.inspection import Inspection
+from boxview.document.layers.suspicions import SUSPECTED
 from boxview.formats.registry import FORMATS
+from boxview.model import limits
+from boxview.model.notation import NOTATIONS
+from boxview.model.shapes import Kind
+from tests.formats.specimens import SPECIMENS
+from tests.manual import FENCED, PAGES, ROOT, blocks, code_in, rows, section
 from tests.samples import SCENES, make_coco, make_voc, make_yolo, picture, write
-from tests.test_interface import COMMANDS, FLAGS, MEMBERS
-
-ROOT = Path(__file__).parents[1]
-PAGES = {
-    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-}
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-
-
-def blocks(text, language):
-    return [body for stated, body in FENCED.findall(text) if stated == language]
+from tests.test_interface import COMMANDS, MEMBERS
 
 
 def example_lines():
@@ -88,7 +88,7 @@ def test_a_command_line_runs(line, workspace, capsys):
 
 
 def test_the_python_examples_run_in_order(workspace):
-    examples, names = blocks(PAGES["docs/api.md"], "python"), {}
+    examples, names = blocks(PAGES["api"], "python"), {}
     for example in examples:
         exec(example, names)
     assert boxview.open_dataset("as-coco").classes == ["car", "person", "tram"]
@@ -96,17 +96,110 @@ def test_the_python_examples_run_in_order(workspace):
 
 def test_info_prints_what_the_manual_shows(workspace, capsys):
     main(["info", "path/to/dataset", "--json"])
-    (shown,) = blocks(PAGES["docs/commands.md"], "json")
+    (shown,) = blocks(PAGES["commands"], "json")
     assert json.loads(capsys.readouterr().out) == json.loads(shown)
 
 
-def test_the_example_queries_parse():
-    section = PAGES["docs/commands.md"].partition("## Filter queries")[2]
-    cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
-    quoted = [query for cell in cells for query in re.findall("`(.+?)`", cell)]
-    queries = [*blocks(section, ""), *(each for each in quoted if re.search(r"\w[:<>=]\S", each))]
-    assert len(queries) > 30
-    assert all(parse(query) for query in queries)
+def test_the_filter_terms_are_those_of_the_program(workspace):
+    cells = [row[0] for row in rows(PAGES["filters"], "Term", "Syntax")]
+    terms = code_in(*cells)
+    assert all(map(parse, [*blocks(PAGES["filters"], ""), *code_in(*cells[:6])]))
+    keys = {re.match(r"-?([\w-]+)", term)[1] for term in shlex.split(" ".join(terms))}
+    assert keys - {"night"} == set(FIELDS)
+    complete = Inspection(boxview.open_dataset("data.yaml")).complete
+    marks = {f"{key}{each.text}" for key in ("is:", "has:") for each in complete(key, len(key))}
+    marks |= {"is:prediction", "is:tp", "is:fp", "is:fn"}  # offered only beside predictions
+    assert {term for term in terms if term.startswith(("is:", "has:"))} == marks
+
+
+def test_the_table_of_formats_and_shapes_is_true():
+    words = {
+        Kind.BOX: "boxes",
+        Kind.ORIENTED: "oriented boxes",
+        Kind.POLYGON: "polygons",
+        Kind.POSE: "keypoints",
+        Kind.MASK: "masks",
+    }
+    real = {}
+    for name, each in FORMATS.items():
+        kinds = {*each.holds.kinds, *SPECIMENS[name].records}  # some depend on the file
+        shapes = ", ".join(word for kind, word in words.items() if kind in kinds)
+        real[each.title] = [shapes, *("yes" if x else "no" for x in (each.writable, each.layouts))]
+    table = rows(PAGES["README"], "Format")
+    assert {title: rest for titles, *rest in table for title in titles.split(", ")} == real
+    assert code_in(*(row[0] for row in rows(PAGES["formats"], "Name"))) == list(FORMATS)
+
+
+def test_each_layout_writes_the_files_that_its_row_names(tmp_path):
+    document, listed = boxview.open_dataset(make_yolo(tmp_path / "in")), []
+    for name, layout, writes in rows(PAGES["exporting"].partition("\n## ")[0], "Format"):
+        name, layout = name.strip("`") or listed[-1][0], layout.strip("`")
+        listed.append((name, layout))
+        document.export(out := tmp_path / name / layout, name, layout=layout)
+        assert [path for path in code_in(writes) if not (out / path).exists()] == []
+    assert listed == [(name, layout) for name, each in FORMATS.items() for layout in each.layouts]
+
+
+def test_the_table_of_notations_shows_one_box():
+    table = {row[0].strip("`"): row[2].split() for row in rows(PAGES["formats"], "Notation")}
+    assert set(table) == set(NOTATIONS)
+    for name, numbers in table.items():
+        real = boxview.Box(552, 174, 740, 634).coords(name, (1280, 720))
+        assert list(map(float, numbers)) == pytest.approx(real, abs=1e-4)
+
+
+def test_the_limits_are_stated():
+    stated = section("formats", "Limits")
+    for name in ("LABEL_FILE", "LIST_FILE", "YAML_FILE", "JSON_FILE", "JSON_VALUE", "ARCHIVE"):
+        assert f" {limits.size_text(getattr(limits, f'{name}_BYTES'))}" in stated
+    for name in ("XML_ELEMENTS", "IMAGE_PIXELS", "SURVEYED_FILES", "ARCHIVE_ENTRIES", "BAD_ROWS"):
+        assert f" {getattr(limits, name):,} " in stated
+
+
+def test_the_tables_of_problems_have_every_kind():
+    listed = code_in(*(row[0] for row in rows(PAGES["problems"], "Kind")))
+    assert sorted(listed) == sorted({*KINDS, *suspects.KINDS} - {SUSPECTED})
+
+
+def flags_in(text):
+    return set(re.findall(r"--[a-z]+(?:-[a-z]+)*(?![\w-])", text))
+
+
+@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"completion"}))
+def test_a_command_has_the_flags_that_the_manual_gives_it(name):
+    options = [each for each in COMMANDS[name].params if isinstance(each, click.Option)]
+    real = {flag for each in options for flag in each.opts}
+    own = section("commands", "split and merge" if name in ("split", "merge") else name)
+    shared = section("commands", "Reading options")
+    if "--model" in real:
+        shared += section("commands", "Prediction options")
+    assert real <= flags_in(own + shared)
+    if name not in ("split", "merge"):
+        assert flags_in(own) <= real
+
+
+def test_the_manual_names_no_flag_that_is_gone():
+    real = {flag for each in COMMANDS.values() for option in each.params for flag in option.opts}
+    named = flags_in("\n".join(PAGES.values()))
+    assert named - real == {"--help", "--version", "--no-deps", "--strict"}  # pip's and mypy's
+
+
+def test_the_architecture_shows_every_folder():
+    (tree,), shown = blocks(PAGES["architecture"], "tree"), set()
+    for line in tree.splitlines():
+        if not line.startswith(" "):
+            top = line.split()[0]
+        shown.add(Path(top, line.split()[0] if line.startswith(" ") else ""))
+    package = ROOT / "boxview"
+    files = [*package.glob("*/__init__.py"), *package.glob("*/*/__init__.py")]
+    assert shown == {file.parent.relative_to(package) for file in files}
+
+
+def test_the_modules_that_the_manual_names_exist():
+    folders = ("boxview", "packaging", "tests")
+    real = [file.as_posix() for folder in folders for file in (ROOT / folder).rglob("*.py")]
+    named = set(re.findall(r"[\w/]+\.py\b", "\n".join(PAGES.values())))
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in real)] == []
 
 
 def anchors(text):
@@ -118,23 +211,19 @@ def anchors(text):
 def test_relative_links_resolve(page):
     for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", FENCED.sub("", PAGES[page])):
         file, _, anchor = link.partition("#")
-        target = (ROOT / page).parent / file if file else ROOT / page
+        target = (ROOT if page.isupper() else ROOT / "docs") / (file or f"{page}.md")
         assert target.exists(), link
         assert not anchor or anchor in anchors(target.read_text(encoding="utf-8")), link
 
 
-def test_every_flag_and_member_is_in_the_manual():
-    flags = {word for words in FLAGS.values() for word in words.split() if word.startswith("--")}
-    assert flags <= set(re.findall(r"--[a-z-]+", PAGES["docs/commands.md"]))
+def test_every_member_of_the_api_is_in_the_manual():
     members = {member.partition("(")[0] for listed in MEMBERS.values() for member in listed}
-    assert members <= set(re.findall(r"[`.](\w+)[`(]", PAGES["docs/api.md"]))
+    assert members <= set(re.findall(r"[`.](\w+)[`(]", PAGES["api"]))
 
 
 def test_the_example_of_a_format_is_a_whole_one(tmp_path, monkeypatch):
     names = {}
-    exec(
-        blocks(PAGES["docs/architecture.md"].partition("## Adding a format")[2], "python")[0], names
-    )
+    exec(*blocks(section("extending", "Adding a format"), "python"), names)
     monkeypatch.setitem(FORMATS, "things", names["Things"]())
     boxview.open_dataset(make_voc(tmp_path / "in")).export(tmp_path / "out", "things")
     document = boxview.open_dataset(tmp_path / "out")
