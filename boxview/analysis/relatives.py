@@ -16,7 +16,7 @@ import numpy as np
 
 from boxview.analysis.checks.pixels import Pictures
 from boxview.files.paths import names_of, stem_of
-from boxview.imaging.likeness import fingerprints
+from boxview.imaging.likeness import SKETCH_CELLS, fingerprints
 from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
 from boxview.model.images import ImageTable
@@ -145,7 +145,8 @@ def first_copies(new: Sequence[str], known: Sequence[str], progress: Progress) -
 
 def _shows_something(path: str) -> bool:
     (found,) = fingerprints([(path, 1)])
-    return not isinstance(found, str) and max(found.sketch) - min(found.sketch) > _BLANK_LEVELS
+    sketch = found[:SKETCH_CELLS]
+    return not isinstance(sketch, str) and max(sketch) - min(sketch) > _BLANK_LEVELS
 
 
 def _end(path: str) -> bytes:

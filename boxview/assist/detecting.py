@@ -18,8 +18,9 @@ from boxview.assist.detections import Detections, Detector
 from boxview.assist.exported import Exported
 from boxview.assist.names import is_checkpoint, is_owlvit, typed_names
 from boxview.assist.owlvit import OwlVit
-from boxview.assist.store import Store, picture_key, picture_of
+from boxview.assist.store import model_store, picture_key, picture_of
 from boxview.assist.yolo import Yolo
+from boxview.files.store import Store
 from boxview.formats.predictions.listing import ClassKey, ImageKey, Listing, Variant, Where
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import geometry
@@ -78,7 +79,7 @@ class ModelRun:
     def predict(self, images: Iterable[int], progress: Progress, seconds: float = math.inf) -> None:
         """Gather the results of wanted images, cached or not, until they or the time run out."""
         title, deadline = f"Running {os.path.basename(self.name)}", time.monotonic() + seconds
-        with Store(*self._recipe) as store:
+        with model_store(*self._recipe) as store:
             for image in images:
                 progress.report(title, self.done, len(self.wanted))
                 if not self.has(image):
@@ -150,7 +151,7 @@ class ModelRun:
     @cached_property
     def _about(self) -> _About:
         """Kept too, so that cached results need no model to be loaded."""
-        with Store(*self._recipe) as store:
+        with model_store(*self._recipe) as store:
             if (stored := store.get(b"about")) is None:
                 found = self._detector
                 stored = msgspec.msgpack.encode(_About(found.title, found.names, found.classes))

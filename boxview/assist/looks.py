@@ -11,7 +11,8 @@ from PIL import Image
 
 from boxview.assist import weights
 from boxview.assist.runtime import IMAGENET, Network, Tensor, centres, planes, unit
-from boxview.assist.store import Store, picture_key, picture_of
+from boxview.assist.store import model_store, picture_key, picture_of
+from boxview.files.store import Store
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import geometry
 from boxview.model.arrays import Bools, Floats, Ints, stable_order
@@ -48,7 +49,7 @@ class Looks:
     def update(self, data: Dataset, progress: Progress) -> None:
         """Take in the boxes that are new or have moved. Crowds and empty boxes have no look."""
         boxes = data.boxes
-        with self._lock, Store(weights.DINOV2.revision) as store:
+        with self._lock, model_store(weights.DINOV2.revision) as store:
             self._grow(len(boxes))
             wanted = boxes.alive & ~self.known(data) & (geometry.areas(boxes.edges) > 0)
             wanted &= ~data.attributes.having("iscrowd")[boxes.attributes]

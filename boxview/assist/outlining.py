@@ -12,7 +12,7 @@ from PIL import Image
 
 from boxview.assist import weights
 from boxview.assist.runtime import IMAGENET, Network, Tensor, centres, planes, sampled
-from boxview.assist.store import Store, picture_key, picture_of
+from boxview.assist.store import model_store, picture_key, picture_of
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import geometry
 from boxview.model.arrays import Floats, Ints
@@ -49,7 +49,7 @@ class Outliner:
             row: (image, view_for(boxes.edges[row], images.size_of(image)))
             for row, image in zip(rows.tolist(), boxes.image[rows].tolist(), strict=True)
         }
-        with Store(weights.SAM.revision, kind.name) as store:
+        with model_store(weights.SAM.revision, kind.name) as store:
             for done, row in enumerate(sorted(places, key=places.__getitem__)):
                 progress.report("Outlining", done, len(rows))
                 image, edges, pool = places[row][0], boxes.edges[row], FormPool()

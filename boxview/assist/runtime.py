@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import importlib
 import os
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from boxview.files.extras import from_extra
 from boxview.files.state import resource
 from boxview.model.arrays import Floats
-from boxview.model.errors import BoxviewError
 
 Tensor = NDArray[Any]
 
@@ -26,12 +25,7 @@ _FATAL_ONLY = 4  # onnxruntime would print what it also raises
 
 def extra(module: str) -> Any:
     """Import a module of the extra."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise BoxviewError(
-            'Models need an extra that is not installed: pip install "boxview[models]".'
-        ) from error
+    return from_extra("models", module)
 
 
 class Network:

@@ -3,68 +3,20 @@
 from __future__ import annotations
 
 import os
-import sqlite3
-from contextlib import closing, suppress
-from types import TracebackType
-from typing import Self
+from contextlib import suppress
 
 import xxhash
 from PIL import Image
 
-from boxview.files.cache import ResultCache
+from boxview.files.store import Store
 from boxview.imaging.decode import decode
 from boxview.model.images import ImageTable
 
-STORE_VERSION = 2  # raise it when a model's results change
+RESULTS_VERSION = 2  # raise it when a model's results change
 
 
-class Store:
-    """Bytes by key, for one thread. A cache that cannot be used only costs time."""
-
-    def __init__(self, *recipe: object) -> None:
-        """The recipe is all that the results depend on, besides their keys."""
-        folder = ResultCache.of("models", STORE_VERSION, *recipe).folder
-        file = os.path.join(folder, "results.sqlite")
-        try:
-            os.makedirs(folder, exist_ok=True)
-            self._database = _opened(file)
-        except (OSError, sqlite3.Error) as error:
-            if type(error) is sqlite3.DatabaseError:  # damaged, and not merely busy
-                with suppress(OSError):
-                    os.unlink(file)
-            self._database = _opened(":memory:")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._database.close()
-
-    def get(self, key: bytes) -> bytes | None:
-        query = "SELECT value, checksum FROM results WHERE key = ?"
-        with suppress(sqlite3.Error), closing(self._database.execute(query, (key,))) as rows:
-            for value, checksum in rows:
-                if xxhash.xxh3_64_digest(value) == checksum:
-                    return bytes(value)
-        return None
-
-    def put(self, key: bytes, value: bytes) -> None:
-        with suppress(sqlite3.Error):
-            row = key, value, xxhash.xxh3_64_digest(value)
-            self._database.execute("REPLACE INTO results VALUES (?, ?, ?)", row)
-
-
-def _opened(file: str) -> sqlite3.Connection:
-    database = sqlite3.connect(file, isolation_level=None)
-    try:
-        database.execute("PRAGMA synchronous = OFF")
-        database.execute("CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, value, checksum)")
-    except sqlite3.Error:
-        database.close()
-        raise
-    return database
+def model_store(*recipe: object) -> Store:
+    return Store("models", RESULTS_VERSION, *recipe)
 
 
 def picture_key(images: ImageTable, image: int) -> bytes:

@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import xxhash
 from msgspec import Struct
 
 from boxview.files.state import cache_folder, path_key
@@ -64,7 +65,7 @@ class ResultCache(Struct, frozen=True):
         with suppress(OSError):
             os.utime(folder)
         _make_room(keep=folder)
-        return cls(folder, text + _code_version(), time.time_ns() - int(SETTLING_SECONDS * 1e9))
+        return cls(folder, text + code_version(), _settled_before())
 
     def fetch(
         self,
@@ -103,6 +104,14 @@ class ResultCache(Struct, frozen=True):
         return result
 
 
+def file_key(path: str, detail: int) -> bytes:
+    """Return a key that changes with a file; an empty one if it is absent or too young to tell."""
+    modified, changed, size, _ = facts = _facts(path)
+    if size < 0 or max(modified, changed) >= _settled_before():
+        return b""
+    return xxhash.xxh3_128_digest(marshal.dumps((path, facts, detail), 2))
+
+
 def copies_folder(path: str, version: str) -> Path:
     """Return where to unpack what a file or folder holds. Outdated and unused copies go."""
     cache, key = cache_folder() / "archives", path_key(path)
@@ -116,6 +125,10 @@ def copies_folder(path: str, version: str) -> Path:
             if outdated or time.time() - old.stat().st_mtime > _UNUSED_SECONDS:
                 shutil.rmtree(old, ignore_errors=True)
     return folder
+
+
+def _settled_before() -> int:
+    return time.time_ns() - int(SETTLING_SECONDS * 1e9)
 
 
 def _facts(path: str) -> _Facts:
@@ -176,7 +189,7 @@ class _DataOnly(pickle.Unpickler):
 
 
 @cache
-def _code_version() -> bytes:
+def code_version() -> bytes:
     """Changes with the readers' code, so that a mended reader never meets old results."""
     package = os.path.dirname(os.path.dirname(__file__))
     sources = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,17 +28,13 @@ _MOST_TINT = 5.0
 _LEAST_DETAIL_CORRELATION = 0.85
 
 
-class Fingerprint(NamedTuple):
-    digest: bytes  # of the file
-    sketch: bytes  # the picture in SKETCH_CELLS grey cells
-
-
-def fingerprints(files: Sequence[File]) -> list[Fingerprint | str]:
+def fingerprints(files: Sequence[File]) -> list[bytes | str]:
     """Decode each file to its end. A file that fails gives the cause instead."""
     return [_fingerprint(*file) for file in files]
 
 
-def _fingerprint(path: str, orientation: int) -> Fingerprint | str:
+def _fingerprint(path: str, orientation: int) -> bytes | str:
+    """Return the picture's sketch, of SKETCH_CELLS grey cells, and then the file's digest."""
     try:
         picture = decode(path, orientation, 4 * _SKETCH_SIDE)
         with open(path, "rb") as file:
@@ -47,7 +42,7 @@ def _fingerprint(path: str, orientation: int) -> Fingerprint | str:
     except (UnreadableImage, OSError) as error:
         return cause(error)
     sketch = picture.convert("L").resize((_SKETCH_SIDE,) * 2, Image.Resampling.BILINEAR)
-    return Fingerprint(digest, sketch.tobytes())
+    return sketch.tobytes() + digest
 
 
 class Comparer:
@@ -57,10 +52,8 @@ class Comparer:
         self._study = lru_cache(_STUDIES_KEPT)(_study)
 
     def same(self, first: File, second: File) -> bool:
-        try:
-            (a, a_side), (b, b_side) = self._study(*first), self._study(*second)
-        except UnreadableImage:
-            return False
+        """It raises UnreadableImage if either cannot be decoded."""
+        (a, a_side), (b, b_side) = self._study(*first), self._study(*second)
         # A shrunk copy has lost its edges' place and colour. Frames of a video share one size.
         slack = 1.0 if a_side == b_side else min(1 + 2 * _STUDY_SIDE / min(a_side, b_side), 2.5)
         change, most = np.abs(a.astype(np.float32) - b), slack * _MOST_LOCAL_CHANGE

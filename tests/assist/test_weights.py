@@ -112,12 +112,12 @@ def test_without_the_extra(tmp_path, capsys, monkeypatch, model):
         monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.chdir(write(tmp_path / "best.onnx", "").parent)
     assert main(["eval", str(make_yolo(tmp_path / "data")), "--model", model]) == 2
-    assert capsys.readouterr().err.endswith('pip install "boxview[models]".\n')
+    assert capsys.readouterr().err.endswith(' "huggingface_hub>=1.1" "onnxruntime>=1.20"\n')
 
 
 def test_the_extra_is_not_imported_until_it_is_used(tmp_path):
     code = (
         "import sys; from boxview.cli.main import main; main(['check', sys.argv[1]]);"
-        "sys.exit(bool({'onnxruntime', 'huggingface_hub', 'sqlite3'} & set(sys.modules)))"
+        "sys.exit(bool({'onnxruntime', 'huggingface_hub'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code, make_yolo(tmp_path)]).returncode == 0

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.benchmarks import commands, generate, other_formats, window
+from tests.benchmarks import commands, generate, other_formats, pictures, window
 
 PARTS = {
     "info": commands.info,
@@ -17,6 +17,7 @@ PARTS = {
     "formats": other_formats.info,
     "convert": commands.convert,
     "eval": commands.evaluate,
+    "pictures": pictures.checking,
     "save": commands.save,
     "moving": commands.moving,
     "growth": commands.growth,

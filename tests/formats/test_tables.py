@@ -263,5 +263,5 @@ def test_arrow_that_is_damaged_or_has_no_pyarrow(tmp_path, monkeypatch):
     with pytest.raises(BoxviewError, match=r"d\.arrow.*no sound Arrow"):
         boxview.open_dataset(tmp_path)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(BoxviewError, match=r"boxview\[arrow\]"):
+    with pytest.raises(BoxviewError, match=r"extra “arrow”\. Install it with"):
         boxview.open_dataset(tmp_path)

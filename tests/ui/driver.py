@@ -205,7 +205,8 @@ def launch(qtbot, home):
         user.window.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()
-    assert QApplication.allWidgets() == []
+    # After any popup, Qt 6.8 keeps a widget of its own that stands for the screen.
+    assert [w for w in QApplication.allWidgets() if w.windowType() != Qt.WindowType.Desktop] == []
     assert set(threading.enumerate()) <= threads
     log = home / "errors.log"
     assert not log.exists(), log.read_text()

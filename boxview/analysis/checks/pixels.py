@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import cast
+from functools import cache
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import PIL
 
 from boxview.analysis.checks.lookalikes import lookalikes
+from boxview.files.cache import code_version, file_key
 from boxview.files.workers import run_tasks
-from boxview.imaging.likeness import SKETCH_CELLS, Comparer, Fingerprint, fingerprints
+from boxview.imaging.likeness import SKETCH_CELLS, Comparer, fingerprints
+from boxview.imaging.unreadable import UnreadableImage
 from boxview.model.arrays import Ints
 from boxview.model.images import ImageFlag, ImageTable
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
 
+if TYPE_CHECKING:
+    from boxview.files.store import Store
+
+PIXELS_VERSION = 1  # of what is kept in the cache: a sketch and a digest, or a verdict on a pair
 _BATCH = 32  # images per task; a cancel waits for one
+_LOOKED_UP = 500  # images between two reports of progress
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +35,11 @@ class RepeatedPicture(Problem):
 
 
 class Pictures:
-    """What is known of a table's pictures. Each is read once, when first asked about."""
+    """What is known of a table's pictures. Each is read once, when first asked about.
+
+    What was found in a file stays in the cache until that file changes. A failure is never kept,
+    as its cause may pass.
+    """
 
     def __init__(self, table: ImageTable) -> None:
         self.damaged: dict[int, str] = {}  # why, by image
@@ -37,42 +50,74 @@ class Pictures:
 
     def repeats(self, images: Ints, progress: Progress) -> list[tuple[int, int]]:
         """Return (later, earlier) for images that hold the same picture, the closest first."""
-        self._read(images, progress)
-        first_with: dict[bytes, int] = {}
-        pairs = [
-            (image, first)
-            for image in filter(self._digests.__contains__, images.tolist())
-            if (first := first_with.setdefault(self._digests[image], image)) != image
-        ]
-        distinct, comparer = list(first_with.values()), Comparer()
-        likely = [
-            (distinct[a], distinct[b]) for a, b in lookalikes(self._sketches[distinct], progress)
-        ]
-        for done, pair in enumerate(likely):
-            progress.report("Comparing similar images", done, len(likely))
-            if pair not in self._verdicts:
-                self._verdicts[pair] = comparer.same(*map(self._file, pair))
-        return pairs + [pair for pair in likely if self._verdicts[pair]]
+        from boxview.files.store import Store  # sqlite3 would slow every launch
 
-    def _read(self, images: Ints, progress: Progress) -> None:
+        with Store("pixels", PIXELS_VERSION, PIL.__version__, code_version()) as store:
+            self._read(self._not_kept(images, store, progress), store, progress)
+            first_with: dict[bytes, int] = {}
+            pairs = [
+                (image, first)
+                for image in filter(self._digests.__contains__, images.tolist())
+                if (first := first_with.setdefault(self._digests[image], image)) != image
+            ]
+            return pairs + self._alike(list(first_with.values()), store, progress)
+
+    def _not_kept(self, images: Ints, store: Store, progress: Progress) -> dict[int, bytes]:
+        """Take what the cache has. Return the other images' keys, as they are before reading."""
         present = images[~self._table.flagged(ImageFlag.NO_PICTURE)[images]].tolist()
-        new = [
-            image for image in present if image not in self._digests and image not in self.damaged
-        ]
+        new = [each for each in present if each not in self._digests and each not in self.damaged]
+        missing = {}
+        for start in range(0, len(new), _LOOKED_UP):
+            progress.report("Looking for changed images", start, len(new))
+            keys = {each: file_key(*self._file(each)) for each in new[start : start + _LOOKED_UP]}
+            kept = store.get_all(list(keys.values()))
+            for image, key in keys.items():
+                if key in kept:
+                    self._take(image, kept[key])
+                else:
+                    missing[image] = key
+        return missing
+
+    def _read(self, keys: dict[int, bytes], store: Store, progress: Progress) -> None:
+        new, done = list(keys), 0
         batches = [new[start : start + _BATCH] for start in range(0, len(new), _BATCH)]
-        done = len(present) - len(new)
-        progress.report("Reading images", done, len(present))
+        progress.report("Reading images", done, len(new))
         results = run_tasks(fingerprints, [list(map(self._file, batch)) for batch in batches])
         # Closing it ends the helper processes at once when the user cancels.
-        with closing(cast(Generator[list[Fingerprint | str], None, None], results)):
+        with closing(cast(Generator[list[bytes | str], None, None], results)):
             for batch, found in zip(batches, results, strict=True):
+                lasting = {}
                 for image, result in zip(batch, found, strict=True):
                     if isinstance(result, str):
                         self.damaged[image] = result
                     else:
-                        self._sketches[image] = np.frombuffer(result.sketch, dtype=np.uint8)
-                        self._digests[image] = result.digest
-                progress.report("Reading images", done := done + len(batch), len(present))
+                        self._take(image, result)
+                        lasting[keys[image]] = result
+                store.put_all(lasting)
+                progress.report("Reading images", done := done + len(batch), len(new))
+
+    def _take(self, image: int, fingerprint: bytes) -> None:
+        self._sketches[image] = np.frombuffer(fingerprint, np.uint8, SKETCH_CELLS)
+        self._digests[image] = fingerprint[SKETCH_CELLS:]
+
+    def _alike(self, images: list[int], store: Store, progress: Progress) -> list[tuple[int, int]]:
+        likely = [(images[a], images[b]) for a, b in lookalikes(self._sketches[images], progress)]
+        # The comparer holds on to what it decodes, so each key is taken once, before that.
+        comparer, key_of = Comparer(), cache(file_key)
+        for done, pair in enumerate(likely):
+            progress.report("Comparing similar images", done, len(likely))
+            if pair in self._verdicts:
+                continue
+            files = list(map(self._file, pair))
+            first, second = (key_of(*file) for file in files)
+            key = first and second and first + second
+            if kept := store.get(key):
+                self._verdicts[pair] = bool(kept[0])
+                continue
+            with suppress(UnreadableImage):
+                self._verdicts[pair] = comparer.same(*files)
+                store.put(key, bytes([self._verdicts[pair]]))
+        return list(filter(self._verdicts.get, likely))
 
     def _file(self, image: int) -> tuple[str, int]:
         return self._table.paths[image], int(self._table.orientation[image])

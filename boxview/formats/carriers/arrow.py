@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
+from boxview.files.extras import from_extra
 from boxview.files.splicing import Splice
 from boxview.files.text import Text
 from boxview.formats.carriers.base import BadFile, Carrier
@@ -21,15 +22,9 @@ _PARQUET, _ARROW = b"PAR1", b"ARROW1"
 
 
 def pyarrow() -> Any:
-    try:
-        import pyarrow
-        import pyarrow.compute
-        import pyarrow.parquet
-    except ImportError:
-        raise BoxviewError(
-            "Arrow and Parquet files need pyarrow. Install it with: pip install 'boxview[arrow]'"
-        ) from None
-    return pyarrow
+    modules = "pyarrow", "pyarrow.compute", "pyarrow.parquet"
+    arrow, *_ = (from_extra("arrow", module) for module in modules)
+    return arrow
 
 
 class ArrowFile(Carrier):
