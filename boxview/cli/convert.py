@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from boxview.analysis.splitting import parse_shares
 from boxview.cli.common import NOTATION_CHOICE, open_document, reading_options
@@ -28,6 +29,7 @@ from boxview.formats.options import Options
 from boxview.formats.predictions.registry import TARGETS
 from boxview.formats.registry import EXPORTED
 
+_NAMED = 3
 _LAYOUTS = "; ".join(f"{name}: {', '.join(each.layouts)}" for name, each in EXPORTED.items())
 _EXAMPLES = """\b
 Examples:
@@ -116,6 +118,9 @@ def convert(
         destination = plan.destination(dest, progress)
     destination.require(force=export.force or dry_run)
     for loss in plan.losses:
+        if len(loss.examples) > _NAMED and not dry_run:
+            named = (*loss.examples[:_NAMED], "and more, which --dry-run lists")
+            loss = replace(loss, examples=named)
         warn(f"warning: {loss}")
     if not dry_run:
         with progress_bar() as progress:

@@ -13,6 +13,7 @@ from pycocotools.coco import COCO
 
 import boxview
 from boxview import Box
+from boxview.cli.main import main
 from boxview.formats.registry import FORMATS
 from boxview.model.notation import NOTATIONS
 from tests.samples import (
@@ -473,6 +474,14 @@ def test_polygon_rows_are_never_mixed_with_box_rows(tmp_path):
     rows = (tmp_path / "out/labels/train/a.txt").read_text().splitlines()
     assert [len(row.split()) for row in rows] == [9, 7, 17]
     assert boxes_of(boxview.open_dataset(tmp_path / "out"))["a.jpg"][2][1] == (10, 20, 110, 70)
+
+
+def test_only_a_dry_run_names_many_boxes_that_disagree(tmp_path, capsys):
+    coco_with(tmp_path / "in", *[{"segmentation": [[10, 20, 60, 20, 10, 70]]}] * 9)
+    command = ["convert", str(tmp_path / "in"), str(tmp_path / "out"), "--to=yolo", "--polygons"]
+    for flags, named in (["--dry-run"], 9), ([], 3):
+        main(command + flags)
+        assert capsys.readouterr().err.count("a.jpg box") == named
 
 
 def test_pixel_rows_are_clipped_on_their_way_to_trainers(tmp_path):
