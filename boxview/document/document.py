@@ -77,6 +77,7 @@ class Document:
         self.request = request
         self.start_image: int | None = None  # set when the path named one image or label file
         self.editor.subscribe(self._keep_names_in_step)
+        self.editor.subscribe(self._follow_new_files)
         self._load = load  # opens another dataset
         self._review: Review | None = None
         self._review_lock = threading.Lock()
@@ -393,6 +394,17 @@ class Document:
             if names != options.names:
                 self.request = replace(self.request, options=replace(options, names=names))
                 stored_options.update_names(self.request.path, self.source.layout, names)
+
+    def _follow_new_files(self, change: Change) -> None:
+        """Once a label file is split into several, only their folder opens them all again."""
+        layout, path, options = self.source.layout, self.request.path, self.request.options
+        if change.cause != "save" or len(layout.label_places) < 2:
+            return
+        if os.path.isdir(first := layout.label_places[0]) or first not in (path, options.labels):
+            return
+        labels = options.labels and layout.top
+        options = replace(options, format=layout.format, labels=labels)
+        self.request = Request(layout.top if path == first else path, options)
 
     def _id(self, image: Image) -> int:
         if not isinstance(image, Image) or image._data is not self.data:

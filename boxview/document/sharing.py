@@ -23,7 +23,7 @@ DISMISSED = "dismissed"
 
 _COLOUR = re.compile(r"#[0-9a-f]{6}")
 
-_TO_LABEL = "to label"
+_TO_LABEL, _BACKGROUND = "to label", "background"
 
 
 def shared_log(root: str, name: str) -> SharedLog:
@@ -44,7 +44,11 @@ def shared_dismissals(root: str) -> SharedValues:
 
 
 def _shared_to_label(root: str) -> SharedValues:
-    """A COCO file or a list of ImageSets names every picture, and an empty one is background."""
+    """What label files cannot say of an image without boxes.
+
+    A COCO file or a list of ImageSets names every picture, and an empty one is background. Most
+    tables have no row for background.
+    """
     return SharedValues(_to_label_log(root), {})
 
 
@@ -75,7 +79,9 @@ def recall_to_label(source: Source) -> None:
     root, data = source.layout.root, source.dataset
     if (keys := _shared_to_label(root).read()) and source.lists_every_image:
         empty = np.flatnonzero(data.boxes_per_image() == 0)
-        data.images.labelled[empty] &= [key not in keys for key in _keys(root, data, empty)]
+        noted = np.array([keys.get(key, "") for key in _keys(root, data, empty)], dtype=str)
+        data.images.labelled[empty[noted == _TO_LABEL]] = False
+        data.images.labelled[empty[noted == _BACKGROUND]] = True
 
 
 def remember_to_label(source: Source, saved: Dataset, images: Ints) -> None:
@@ -86,7 +92,8 @@ def remember_to_label(source: Source, saved: Dataset, images: Ints) -> None:
     root = source.layout.root
     log, labelled = _shared_to_label(root), saved.images.labelled[images].tolist()
     now = dict(zip(_keys(root, saved, images), labelled, strict=True))
-    values = log.read() | {key: "" if done else _TO_LABEL for key, done in now.items()}
+    background = "" if source.codec.lists_background else _BACKGROUND
+    values = log.read() | {key: background if done else _TO_LABEL for key, done in now.items()}
     reviewed = shared_log(root, "review.jsonl").shared.exists()
     log.write({key: value for key, value in values.items() if value}, share=reviewed)
 

@@ -18,12 +18,13 @@ from boxview.document.editor import Change, Editor
 from boxview.document.sharing import remember_to_label
 from boxview.files import backups, revert
 from boxview.files.commit import Copy, Leftovers, Move, Operation, Write, commit, is_writable
-from boxview.files.paths import folders_of
+from boxview.files.paths import folders_of, shown
 from boxview.files.plan import recover
 from boxview.files.survey import Survey
 from boxview.files.tracked import PlannedWrite
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.embedded import is_embedded
+from boxview.formats.discovery.listed import ListLayout
 from boxview.formats.discovery.place import Place
 from boxview.formats.options import Options
 from boxview.formats.placing.pictures import is_parked
@@ -32,7 +33,7 @@ from boxview.formats.sources.source import Edits, Patch, Source
 from boxview.model.arrays import NO_ROWS, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.delta import TableDelta
-from boxview.model.errors import BoxviewError, ConflictError, cause, counted
+from boxview.model.errors import BoxviewError, ConflictError, cause, counted, some_of
 from boxview.model.progress import Progress
 
 _MOST_PINNED = 50  # files per edit; a bulk edit must not wait for the disk
@@ -248,19 +249,29 @@ class Storage:
         return list(dict.fromkeys([*moved, *(each.path for each in others)]))
 
     def _other_labels(self, patch: Patch) -> list[str]:
-        """Tell, once, of labels in other formats whose pictures are about to move."""
+        """Tell, once, of other labels whose pictures are about to move."""
         moved = set(folders_of(list(patch.arrangement.moves)))
         if not moved or self._told_of_others:
             return []
         place, notes = Place(self.home, Options(), Survey(Progress())), []
-        for other in (each for name, each in FORMATS.items() if name != self.source.layout.format):
+        layout = self.source.layout
+        for name, other in FORMATS.items():
             with suppress(BoxviewError):
-                if any(x.has_labels and moved & x.labelled_folders() for x in other.find(place)):
-                    notes.append(
-                        f"These pictures also have {other.title} labels, which did not follow "
-                        "them. Export those afresh, or revert this save."
-                    )
-        return notes
+                found = [
+                    x for x in other.find(place) if x.has_labels and moved & x.labelled_folders()
+                ]
+                if name != layout.format:
+                    notes += [f"{other.title} labels"] * bool(found)
+                elif lists := [x for x in found if isinstance(x, ListLayout)]:
+                    files = {path for x in lists for path in (*x.label_places, *x.passed)}
+                    files -= {*layout.label_places, *layout.unopened}
+                    names = [shown(path, self.home) for path in sorted(files)]
+                    notes += [f"labels in {some_of(names)}"] * bool(names)
+        return [
+            f"These pictures also have {what}, which did not follow them. "
+            "Export those afresh, or revert this save."
+            for what in notes
+        ]
 
     def _names(self, data: Dataset) -> list[str] | None:
         """Return the classes by number, if that is how the label files know them."""

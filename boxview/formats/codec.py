@@ -173,6 +173,7 @@ class Codec(Generic[R]):
     split_lists: ClassVar[tuple[str, ...]] = ()  # the folder of lists that name labelled images
 
     states_splits = False  # its entries say which split they are in
+    lists_background = True  # a file can say that an image shows no objects
     holds = Holds()
     notation: Notation = NOTATIONS["xyxy"]  # shown as the dataset's own; normalized or in pixels
     class_indices: dict[str, int] = {}  # by name, where records give a number beside it

@@ -15,6 +15,7 @@ import boxview
 from boxview import Box, BoxviewError
 from boxview.cli.main import main
 from boxview.document.inspection import Inspection
+from boxview.document.loading import load
 from boxview.formats.registry import EXPORTED
 from tests.samples import (
     MAKERS,
@@ -343,8 +344,10 @@ def test_an_added_picture_stays_to_label_until_it_is_marked(layout, tmp_path, mo
     assert waiting == wanted
     document.mark(named(document, "new.jpg"), background=True)
     document.save()
-    has_empty_entries = layout == "csv-retinanet" or not layout.startswith("csv")
-    assert opened(copy)[1] == (others if has_empty_entries else wanted)
+    assert opened(copy)[1] == others
+    document.mark(named(document, "new.jpg"), background=False)
+    document.save()
+    assert opened(copy)[1] == wanted
 
 
 def test_splitting_one_label_file_says_where_the_rest_is(tmp_path):
@@ -354,6 +357,63 @@ def test_splitting_one_label_file_says_where_the_rest_is(tmp_path):
     document.save()
     assert document.notices[-1].endswith(f"open the folder {tmp_path}.")
     assert state_of(boxview.open_dataset(tmp_path)) == state_of(document)
+    document.add(named(document, "b1.jpg")[0], Box(1, 2, 30, 40), "car")
+    again = load(document.request.path, document.request.options)  # as F5 and Recent do
+    assert {each.split for each in again.images} == {each.split for each in document.images}
+
+
+def test_the_one_file_that_cvat_calls_default_gives_way_to_those_of_the_splits(tmp_path):
+    make_coco(tmp_path, [("default", name, boxes) for _, name, boxes in SCENES])
+    before, document = tree(tmp_path), boxview.open_dataset(tmp_path)
+    document.resplit({"train": 0.5, "val": 0.5})
+    document.save()
+    assert sorted(os.listdir(tmp_path / "annotations")) == [
+        "instances_train.json",
+        "instances_val.json",
+    ]
+    document.undo(), document.save()
+    assert tree(tmp_path) == before
+
+
+def test_a_part_gets_no_second_validation_split_and_is_not_dealt_blindly(tmp_path):
+    LAYOUTS["coco-beside"](root := tmp_path / "set")
+    before, document = tree(root), boxview.open_dataset(root / "train/_annotations.coco.json")
+    with pytest.raises(BoxviewError, match="relatives"):
+        document.resplit({"train": 0.5, "test": 0.5})
+    document.set_split(document.images[0], "val")
+    with pytest.raises(BoxviewError, match=r"belongs in .*valid"):
+        document.save()
+    assert tree(root) == before
+
+
+@pytest.mark.parametrize("layout", ["csv-retinanet", "label-studio-tasks", "createml-beside"])
+def test_an_emptied_split_can_be_filled_again_but_the_last_image_stays(layout, tmp_path):
+    LAYOUTS[layout](root := tmp_path / "set")
+    document = boxview.open_dataset(root)
+    document.remove_images(named(document, "b1.jpg"))
+    document.save()
+    document = boxview.open_dataset(root)
+    document.set_split(named(document, "a1.jpg"), "val")
+    document.save()
+    assert state_of(boxview.open_dataset(root)) == state_of(document)
+    document.remove_images(list(document.images))
+    with pytest.raises(BoxviewError, match="no image would be left"):
+        document.save()
+
+
+@pytest.mark.parametrize("layout", ["voc", "csv-tensorflow", "csv-open-images"])
+def test_quotes_and_spaces_around_a_name_keep_its_split_and_boxes(layout, tmp_path):
+    LAYOUTS[layout](root := tmp_path / "set")
+    names = [" a .jpg", "b.png.jpg", *['"c.jpg', 'd".jpg', '"e".jpg'] * (os.name != "nt")]
+    document = boxview.open_dataset(root)
+    photos = [photo(tmp_path / "new" / name, seed) for seed, name in enumerate(names)]
+    for image in document.add_images(photos, "val"):
+        document.add(image, Box(1, 2, 30, 40), "car")
+    for _ in range(2):
+        document.save()
+        saved, document = state_of(document), boxview.open_dataset(root)
+        assert state_of(document) == saved
+        document.set_split(named(document, *names), "train")
 
 
 def test_bare_pictures_are_sorted_without_a_format_and_labelled_later(tmp_path):
@@ -393,6 +453,19 @@ def test_other_labels_on_the_same_pictures_are_named(tmp_path):
     document.remove_images(named(document, "a1.jpg"))
     document.save()
     assert "also have COCO labels" in " ".join(document.notices)
+
+
+def test_so_is_another_file_of_the_same_format(tmp_path):
+    labels = make_coco(tmp_path) / "annotations"
+    document = boxview.open_dataset(labels / "instances_train.json")
+    document.remove_images(named(document, "a1.jpg"))
+    document.save()
+    assert "did not follow" not in " ".join(document.notices)
+    shutil.copy(labels / "instances_train.json", labels / "person_keypoints_train.json")
+    document = boxview.open_dataset(tmp_path)
+    document.remove_images(named(document, "a2.jpg"))
+    document.save()
+    assert "person_keypoints_train.json, which did not follow" in document.notices[-1]
 
 
 def link_to_a_picture(root):

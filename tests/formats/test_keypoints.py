@@ -6,7 +6,7 @@ import pytest
 
 import boxview
 from boxview.model.skeleton import Skeleton
-from tests.samples import picture, tree, write
+from tests.samples import make_coco, picture, tree, write
 
 
 def skeleton_in(root, files):
@@ -73,3 +73,18 @@ def test_points_that_records_name_are_aligned_and_saved_by_name(tmp_path):
 )
 def test_poses_that_each_lack_some_points_keep_their_order(poses, names):
     assert Skeleton.covering(poses).names == names
+
+
+def test_an_oriented_box_with_keypoints_has_no_attribute_for_its_shape(tmp_path):
+    document = boxview.open_dataset(make_coco(tmp_path / "set"))
+    turned = boxview.OrientedBox(100, 50, 80, 20, 30)
+    document.add(document.images[0], turned, "car", keypoints=[(90, 50, 2)])
+    document.save()
+    document = boxview.open_dataset(tmp_path / "set")
+    document.export(tmp_path / "cvat", "cvat")
+    assert not any(b"oriented" in (raw or b"") for raw in tree(tmp_path / "cvat").values())
+    document.export(tmp_path / "coco", "coco")
+    for each in (document, boxview.open_dataset(tmp_path / "coco")):
+        annotation = each.images[0].annotations[-1]
+        assert "oriented" not in annotation.attributes
+        assert annotation.shape.angle == pytest.approx(30, abs=0.05)

@@ -48,6 +48,11 @@ def plan_resplit(
     pictures: Pictures | None = None,
 ) -> Resplit:
     """Off the thread that edits, pass a snapshot. Pictures saves reading them for each plan."""
+    if source.layout.unopened:
+        raise BoxviewError(
+            "Only a part of this dataset is open, and its images may have relatives in the rest. "
+            f"Open all of {source.layout.top}, and split it there."
+        )
     table, boxes, images = data.images, data.boxes, data.images.order
     named = [(split_named(table, source, name), share) for name, share in shares]
     check_shares(named, seed)

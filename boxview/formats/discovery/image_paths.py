@@ -46,7 +46,8 @@ class ImageFinder:
         """Web tools write addresses: a%20b.jpg?token=1, or ?d=a.jpg. Uploads get a prefix."""
         spellings = [name, *unquote(name).replace("?d=", "?").split("?")]
         spellings += list(map(without_upload_prefix, spellings))
-        return next(filter(None, (self._loose_homes.get(_loose(s)) for s in spellings)), [])
+        keys = [*map(_loose, spellings), folded(name)]  # the stem of a.png.jpg looks like a name
+        return next(filter(None, map(self._loose_homes.get, keys)), [])
 
     @cached_property
     def _roles(self) -> dict[str, str | None]:
@@ -157,5 +158,5 @@ def without_upload_prefix(path: str) -> str:
 
 
 def _loose(name: str) -> str:
-    """Ignore letter case, Unicode form and the kind of image."""
-    return folded(stem_of(name) if kind_of(name) else name)
+    """Ignore letter case, Unicode form, padding and the kind of image."""
+    return folded(stem_of(name) if kind_of(name) else name).strip()

@@ -53,6 +53,13 @@ class ListLayout(Layout):
     unlisted: bool = False  # also load the images that no file lists
     samples: list[set[str]] = field(default_factory=list)  # of the image names in each file
     unwritten: list[str] = field(default_factory=list)  # files that unlisted images would start
+    passed: list[str] = field(default_factory=list)  # unread files about the same images
+
+    def add_file(self, path: str, split: str) -> None:
+        """Take in the file that a save has made for a new split."""
+        self.label_places.append(path)
+        self.splits.append(split)
+        self.samples.append(set())
 
     @cached_property
     def finder(self) -> ImageFinder:
@@ -222,8 +229,9 @@ def _layout(
     layout.image_folders = [folder.path for folder in layout.folders]
     files = some_of([shown(each.path, root) for each in chosen])
     layout.reasons.append(f"{files}: {kind.extension.upper()} with images and annotations.")
+    layout.passed = [each.path for each in passed]
     if passed:
-        others = some_of([shown(each.path, root) for each in passed])
+        others = some_of([shown(path, root) for path in layout.passed])
         layout.notices.append(
             f"Not read: {others}, about the same images. Open it by itself to see it."
         )

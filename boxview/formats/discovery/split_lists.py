@@ -50,7 +50,11 @@ def listed_lines(path: str, encoding: str | None = None) -> list[str]:
     """Return a list file's entries, or raise OSError or NotText."""
     text = decode(read_stamped(path, limits.LIST_FILE_BYTES)[0], encoding).string
     lines = map(str.strip, text.splitlines())
-    return list(filter(None, (line.strip('"') for line in lines) if '"' in text else lines))
+    return list(filter(None, map(unquoted, lines) if '"' in text else lines))
+
+
+def unquoted(line: str) -> str:
+    return line[1:-1] if line[:1] == line[-1:] == '"' else line
 
 
 def assign_splits(
@@ -126,6 +130,11 @@ def overlap(count: int, first: str, second: str, file: str) -> Problem:
     )
 
 
+def _loose(stem: str) -> str:
+    """A line cannot tell the quotes and spaces around a name from those in it."""
+    return folded(stem.strip(' "'))
+
+
 def _stems(paths: Sequence[str]) -> list[str]:
     """In parts, so that the names in between need no fresh memory."""
     parts = (paths[start : start + _AT_ONCE] for start in range(0, len(paths), _AT_ONCE))
@@ -155,7 +164,7 @@ class LineFinder:
 
     @cached_property
     def _by_loose_stem(self) -> dict[str, list[int]]:
-        return {folded(stem): found for stem, found in self._by_stem.items()}
+        return {_loose(stem): found for stem, found in self._by_stem.items()}
 
     def members(
         self, source: SplitSource, encoding: str | None, problems: list[Problem]
@@ -186,7 +195,7 @@ class LineFinder:
         for entry in (line, _FLAG_COLUMN.sub("", line), *line.split()[:1]):
             parts = parts_of(entry) or [""]
             stem = stem_of(parts[-1]) if kind_of(parts[-1]) else parts[-1]
-            if candidates := self._by_stem.get(stem) or self._by_loose_stem.get(folded(stem)):
+            if candidates := self._by_stem.get(stem) or self._by_loose_stem.get(_loose(stem)):
                 if len(candidates) == 1:
                     return candidates[0]
                 return max(candidates, key=lambda index: self._likeness(index, parts, list_file))

@@ -14,7 +14,7 @@ from boxview.files.survey import kind_of
 from boxview.files.text import NotText, Text, decode
 from boxview.files.tracked import TrackedFiles
 from boxview.formats.discovery.paired import PairedLayout
-from boxview.formats.discovery.split_lists import LineFinder, SplitSource
+from boxview.formats.discovery.split_lists import LineFinder, SplitSource, unquoted
 from boxview.model import limits
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, cause
@@ -130,7 +130,7 @@ class SplitLists:
                 f"Cannot keep {path} in step with the images: {cause(error)}. Nothing was saved."
             ) from error
         lines = [line.decode() for line in text.utf8.splitlines()]
-        found = (self._finder.find(line.strip().strip('"'), path) for line in lines)
+        found = (self._finder.find(unquoted(line.strip()), path) for line in lines)
         return _List(path, split, summary, text, list(zip(lines, found, strict=True)))
 
     def _extend(self, family: list[_List], split: str) -> None:

@@ -33,6 +33,7 @@ from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
+from boxview.model.splits import matching_splits, split_role
 
 _KEPT_ENTRIES = 1000
 
@@ -145,6 +146,8 @@ class ListSource(Source):
         if path is None and folder in self.homes.read.values() and split in self._split_homes:
             path = os.path.join(self._split_homes[split], name)
         path = path or os.path.join(folder, f"{stem_of(name)}_{split}.{self.codec.extension}")
+        unopened = self.layout.unopened_splits() if isinstance(self.layout, ListLayout) else {}
+        path = next((p for p, s in unopened.items() if matching_splits(split, [s])), path)
         if os.path.lexists(path):
             raise BoxviewError(
                 f"The split {split} belongs in {path}, which was not read. Nothing was saved. "
@@ -200,10 +203,8 @@ class ListSource(Source):
             with self.opened(path, 0) as file:
                 used = self._write_file(file, index, images, current, placed, progress)
                 patch.files[path] = file.splices() if used or not file.template else []
-            # A file for all images gives way to one for each split, if nothing in it is unread.
-            whole = not any(problem.file == path for problem in self.dataset.problems)
-            if placed and whole and not self._splits[index] and (self.file_of >= 0).any():
-                patch.present |= {} if own.any() else {path: False}
+            if placed and not own.any() and self._goes_when_empty(index):
+                patch.present[path] = False
         started = [p for p in self._models if patch.files.get(p) and not os.path.exists(p)]
         if started and len(self.layout.label_places) == 1:
             names = some_of([shown(path, self.layout.top) for path in started])
@@ -211,6 +212,23 @@ class ListSource(Source):
                 f"Each split has a label file of its own, so there is now {names}. "
                 f"To see all splits, open the folder {self.layout.top}."
             )
+
+    def _goes_when_empty(self, index: int) -> bool:
+        """A file for all images gives way to those of the splits.
+
+        So does one that would hold nothing by which to know it again, unless some of it is unread.
+        """
+        path, read = self.listing.paths[index], self.listing.file == index
+        for_all = not self._splits[index] or (read.all() and not split_role(self._splits[index]))
+        unread = any(problem.file == path for problem in self.dataset.problems)
+        return not unread and bool(for_all or (read.any() and not self.codec.lists_classes))
+
+    def saved(self, patch: Patch) -> None:
+        super().saved(patch)
+        if isinstance(layout := self.layout, ListLayout):
+            for path, split in zip(self.listing.paths, self._splits, strict=True):
+                if path in self._models and path not in layout.label_places:
+                    layout.add_file(path, split)
 
     def _renews_all(self, edits: Edits) -> bool:
         return self.codec.lists_classes and edits.current.classes != edits.saved.classes

@@ -272,6 +272,11 @@ class Source(Records):
         current, patch = edits.current, Patch()
         if not edits.only:
             self.check_forms(current)
+        if not edits.only and not current.images.count and not self.layout.unopened:
+            raise BoxviewError(
+                "Nothing was saved, since no image would be left, and the dataset could not be "
+                "opened again to revert that. Undo the removal, or add other pictures."
+            )
         if not edits.only and (self.placed or current.images.differs_in_place(self.dataset.images)):
             read, stems = self.first_places, self._label_stems
             pictures = Pictures(self.top, read, current.images, self.homes, self.by_folder, stems)

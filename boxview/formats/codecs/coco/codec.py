@@ -23,7 +23,7 @@ from boxview.formats.options import Options
 from boxview.formats.sources.source import Source
 from boxview.model.notation import NOTATIONS
 from boxview.model.progress import Progress
-from boxview.model.shapes import Kind
+from boxview.model.shapes import Kind, OrientedBox
 
 _USUAL_NAME = re.compile(r"instances(?:_(.+))?|_annotations\.coco|labels|annotations?", re.I)
 _SURE_NAME = re.compile(r"instances(?:_.+)?|_annotations\.coco", re.I)
@@ -69,7 +69,7 @@ class Coco(Format[Node]):
         )
         label, score = record.get("category_id"), number(record.get("score"))
         form = form_of(record.value)
-        oriented = form.kind == Kind.ORIENTED
+        oriented = isinstance(form.shape, OrientedBox)
         return Annotation(
             label, form, without_geometry(attributes) if oriented else attributes, score
         )

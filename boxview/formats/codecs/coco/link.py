@@ -215,11 +215,9 @@ def _orient(boxes: BoxTable, pool: AttributePool) -> None:
     reach = half * np.abs(np.cos(angles)) + half[:, ::-1] * np.abs(np.sin(angles))
     boxes.edges[turned] = np.hstack([centre - reach, centre + reach]).round(9)
     oriented = turned | (marked[boxes.attributes] & (boxes.kind == Kind.POLYGON))
+    stated = oriented | (marked[boxes.attributes] & (boxes.kind == Kind.POSE))
     plain = np.array([pool.intern(without_geometry(each)) for each in sets])
-    boxes.kind[oriented], boxes.attributes[oriented] = (
-        Kind.ORIENTED,
-        plain[boxes.attributes[oriented]],
-    )
+    boxes.kind[oriented], boxes.attributes[stated] = Kind.ORIENTED, plain[boxes.attributes[stated]]
 
 
 def _misnamed_lists(part: Part) -> list[str]:

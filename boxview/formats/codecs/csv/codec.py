@@ -108,6 +108,7 @@ class Csv(Format[Row]):
                 "Open them one at a time (--labels)."
             )
         self.states_splits = self._in_all("split")
+        self.lists_background = not any(any(header.names) for header in self._headers)
         shared = [m for m in (*FLAGS, "track_id", "score") if self._in_all(m)]
         self.holds = Holds(
             flags=tuple(name for name in shared if name in FLAGS),
@@ -330,6 +331,12 @@ class Csv(Format[Row]):
             codec._headers = [header_of(CsvFile(Text(_OPEN_IMAGES.encode())))]
             codec._by_stem = True
         output = write_dataset(codec, job)
+        if job.options.layout != "retinanet":
+            empty = np.bincount(job.positions, minlength=len(job.images)) == 0
+            action = "the table has no row for them, so trainers pass them over"
+            job.note_images(
+                empty & job.data.images.labelled[job.images], "background images", action
+            )
         if job.options.layout == "retinanet":
             del output.files["classes.txt"]
             output.files["classes.csv"] = lambda: [CsvFile.written(list(zip(names, count())))]
