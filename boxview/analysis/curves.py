@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from msgspec import Struct
 
-from boxview.analysis.matching import Matching, Verdict, overlapping, rows_in
+from boxview.analysis.matching import Matching, Verdict, rows_in
 from boxview.model.arrays import NONE, Bools, Floats, Ints, positions_of
 
 
@@ -100,7 +100,7 @@ def confusion(matching: Matching, images: Bools, threshold: float) -> Confusion:
     own = own[predicted.score[own] >= threshold]
     true, false = (own[matching.verdicts[own] == v] for v in (Verdict.TRUE, Verdict.FALSE))
     missed = rows[matching.label_verdicts(threshold, rows) == Verdict.FALSE]
-    mixed = overlapping(predicted, false, labels, missed, matching.iou)
+    mixed = matching.pairs(false, missed, same_class=False)
     mixed = mixed[np.argsort(-mixed.overlap, kind="stable")].one_to_one()
     false, missed = false[~np.isin(false, mixed.first)], missed[~np.isin(missed, mixed.second)]
     rows = np.concatenate(

@@ -8,11 +8,13 @@ from enum import IntEnum
 import numpy as np
 from msgspec import Struct
 
+from boxview.analysis.turned import corners_iou, corners_of
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Bools, Floats, Ints, positions_of, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
+from boxview.model.shapes import Kind
 
 _PAIRS_PER_STEP = 200_000
 _CROWDED = 100  # boxes on each side, from which a spatial index beats trying all pairs
@@ -148,6 +150,32 @@ def overlapping(
     return Pairs.joined(parts)
 
 
+def overlapping_as_turned(
+    a: Dataset, a_rows: Ints, b: Dataset, b_rows: Ints, least: float, *, same_class: bool = False
+) -> Pairs:
+    """Like overlapping, but two oriented boxes are compared as they lie."""
+    a_turned, b_turned = (
+        a.boxes.kind[a_rows] == Kind.ORIENTED,
+        b.boxes.kind[b_rows] == Kind.ORIENTED,
+    )
+    if not (a_turned.any() and b_turned.any()):
+        return overlapping(a.boxes, a_rows, b.boxes, b_rows, least, same_class=same_class)
+    # Rectangles that overlap by least have upright boxes that overlap by at least this much.
+    pairs = overlapping(a.boxes, a_rows, b.boxes, b_rows, least**2 / 8, same_class=same_class)
+    both = np.isin(pairs.first, a_rows[a_turned]) & np.isin(pairs.second, b_rows[b_turned])
+    if both.any():
+        corners = corners_of(a, pairs.first[both]), corners_of(b, pairs.second[both])
+        pairs.overlap[both] = corners_iou(*corners)
+    return pairs.reaching(least)
+
+
+def overlaps_of(a: Dataset, row: int, b: Dataset, b_rows: Ints) -> Floats:
+    """Return how much one row overlaps each of some others."""
+    pairs, overlap = overlapping_as_turned(a, np.array([row]), b, b_rows, 0), np.zeros(len(b.boxes))
+    overlap[pairs.second] = pairs.overlap
+    return overlap[b_rows]
+
+
 def _touching(a: Floats, b: Floats, least: float) -> Iterator[Ints]:
     """Yield the positions of the pairs in which b could cover this share of a, some at a time."""
     import shapely
@@ -193,12 +221,22 @@ class Matching:
     In images that are not judged, predictions may be true, but nothing is false or missed.
     """
 
-    def __init__(self, data: Dataset, predicted: BoxTable, judged: Bools, iou: float) -> None:
-        self.data, self.predicted, self.judged, self.iou = data, predicted, judged, iou
-        self.verdicts = np.zeros(len(predicted), dtype=np.uint8)  # by prediction
-        self.label_of = np.full(len(predicted), NONE)  # by prediction
+    def __init__(self, data: Dataset, seen: Dataset, judged: Bools, iou: float) -> None:
+        self.data, self.seen, self.judged, self.iou = data, seen, judged, iou
+        self.verdicts = np.zeros(len(seen.boxes), dtype=np.uint8)  # by prediction
+        self.label_of = np.full(len(seen.boxes), NONE)  # by prediction
         self._found_at = np.empty(0)  # by label: the finder's score, -inf for none, NaN if unjudged
         self.update(np.ones_like(judged))
+
+    @property
+    def predicted(self) -> BoxTable:
+        return self.seen.boxes
+
+    def pairs(self, own: Ints, rows: Ints, *, same_class: bool = True) -> Pairs:
+        """Return the predictions and labels that overlap enough."""
+        return overlapping_as_turned(
+            self.seen, own, self.data, rows, self.iou, same_class=same_class
+        )
 
     def update(self, images: Bools) -> None:
         """Match some images afresh."""
@@ -214,14 +252,14 @@ class Matching:
         )
         self.verdicts[own] = Verdict.FALSE * self.judged[predicted.image[own]]
         self.label_of[own] = NONE
-        for excused, measure in ((crowd, share_inside), (optional & ~crowd, geometry.iou)):
-            near = overlapping(
-                predicted, own, labels, rows[excused], self.iou, same_class=True, measure=measure
-            ).best_of_first()
+        inside = overlapping(
+            predicted, own, labels, rows[crowd], self.iou, same_class=True, measure=share_inside
+        )
+        for excused in (inside, self.pairs(own, rows[optional & ~crowd])):
+            near = excused.best_of_first()
             self.verdicts[near.first] = Verdict.UNJUDGED
             self.label_of[near.first] = near.second
-        pairs = overlapping(predicted, own, labels, rows[~optional], self.iou, same_class=True)
-        pairs = by_confidence(pairs, predicted)
+        pairs = by_confidence(self.pairs(own, rows[~optional]), predicted)
         self.verdicts[pairs.first], self.label_of[pairs.first] = Verdict.TRUE, pairs.second
         self._found_at[pairs.second] = predicted.score[pairs.first]
 

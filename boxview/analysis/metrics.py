@@ -193,9 +193,12 @@ def _uncapped_scores(trial: Trial, rows: Ints, own: Ints, thresholds: Floats) ->
     class_ids, totals = np.unique(labels.label[rows[~crowd]], return_counts=True)
     ranked = [own[each] for each in positions_of(predicted.label[own], class_ids)]
     precision = np.zeros((len(thresholds), len(class_ids)))
+    matched = by_confidence(pairs, predicted)
     for step, threshold in enumerate(thresholds.tolist()):
+        if len(matched.reaching(threshold)) < len(matched):  # or all would choose the same again
+            matched = by_confidence(pairs := pairs.reaching(threshold), predicted)
         true, false = np.zeros(len(predicted), bool), np.ones(len(predicted), bool)
-        true[by_confidence(pairs.reaching(threshold), predicted).first] = True
+        true[matched.first] = True
         false[inside.reaching(threshold).first] = False
         for index, each in enumerate(ranked):
             hits = true[each[true[each] | false[each]]]

@@ -19,14 +19,17 @@ from boxview.analysis.matching import (
     flagged,
     groups_of,
     overlapping,
+    overlapping_as_turned,
     ranks,
     rows_in,
     share_inside,
 )
+from boxview.analysis.turned import comparable_edges
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Bools, Floats, Ints
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
+from boxview.model.shapes import Kind
 
 KINDS = ("missing-box", "wrong-class", "misplaced-box")
 MISSING, WRONG_CLASS, MISPLACED = range(3)
@@ -111,20 +114,21 @@ def _traits_of(data: Dataset, predicted: BoxTable, rows: Ints) -> Floats:
     )
 
 
-def _edge_offsets(labelled: Floats, predicted: Floats) -> Floats:
+def _edge_offsets(predicted: Floats, labelled: Floats) -> Floats:
     """Return how far each edge of a label is from the prediction's, in the prediction's sides."""
     offsets: Floats = (labelled - predicted) / np.tile(geometry.extents(predicted).clip(1), 2)
     return offsets
 
 
-def learn_reliability(data: Dataset, predicted: BoxTable, images: Bools) -> Reliability:
+def learn_reliability(data: Dataset, model: Dataset, images: Bools) -> Reliability:
+    predicted = model.boxes
     chosen = np.flatnonzero(images & (data.boxes_per_image() > 0))  # the rest may be still to do
     lesson = np.zeros_like(images)
     lesson[chosen[:: len(chosen) // _LESSON_IMAGES + 1]] = True
     own, rows = _witnesses(data, predicted, lesson), rows_in(data.boxes, lesson)
     traits = np.zeros((len(predicted), len(_USUAL_TRUST)))
     traits[own] = _traits_of(data, predicted, own)
-    pairs = overlapping(predicted, own, data.boxes, rows, 0.5, same_class=True)
+    pairs = overlapping_as_turned(model, own, data, rows, 0.5, same_class=True)
     pairs = by_confidence(pairs, predicted)
     found, seen = np.isin(own, pairs.first), traits[own]
 
@@ -136,7 +140,7 @@ def learn_reliability(data: Dataset, predicted: BoxTable, images: Bools) -> Reli
         trust = trust + step / max(1, np.abs(step).max())
 
     # The median edge, since a single one is often far off for good reason.
-    offsets = _edge_offsets(data.boxes.edges[pairs.second], predicted.edges[pairs.first])
+    offsets = _edge_offsets(*comparable_edges(model, pairs.first, data, pairs.second))
     usual = np.log(np.median(np.abs(offsets), axis=1).clip(_LEAST_SPREAD))
     seen = traits[pairs.first]
     spread = np.linalg.solve(seen.T @ seen + _FIRMNESS, seen.T @ usual + _FIRMNESS @ _USUAL_SPREAD)
@@ -144,8 +148,9 @@ def learn_reliability(data: Dataset, predicted: BoxTable, images: Bools) -> Reli
 
 
 def find_suspects(
-    data: Dataset, predicted: BoxTable, images: Bools, reliability: Reliability
+    data: Dataset, model: Dataset, images: Bools, reliability: Reliability
 ) -> Suspects:
+    predicted = model.boxes
     labels, rows, own = data.boxes, rows_in(data.boxes, images), _witnesses(data, predicted, images)
     rows = rows[~flagged(data, rows, "iscrowd")]
     traits = _traits_of(data, predicted, own)
@@ -153,7 +158,7 @@ def find_suspects(
     odds[own], spread[own] = reliability.log_odds(traits), reliability.spread(traits)
     trust = _logistic(odds)
 
-    pairs = overlapping(predicted, own, labels, rows, _NEAR)
+    pairs = overlapping_as_turned(model, own, data, rows, _NEAR)
     alike = predicted.label[pairs.first] == labels.label[pairs.second]
     # Each label is explained by one prediction at most, and the other way round.
     weight = pairs.overlap**2 * trust[pairs.first] ** 0.25 * np.where(alike, 1, 0.6)
@@ -162,7 +167,12 @@ def find_suspects(
     same = predicted.label[couples.first] == labels.label[couples.second]
 
     moved = couples[same & (couples.overlap < _AGREED)]
-    offsets = _edge_offsets(labels.edges[moved.second], predicted.edges[moved.first])
+    edges = comparable_edges(model, moved.first, data, moved.second)
+    apart = geometry.iou(*edges) < _AGREED
+    moved, offsets = moved[apart], _edge_offsets(*edges)[apart]
+    # A wrong angle swings the ends of a thin box by many times its width, and is still a slip.
+    turned = predicted.kind[moved.first] == Kind.ORIENTED
+    offsets[turned] = offsets[turned].clip(-2 * _SLIP, 2 * _SLIP)
     slipped = _slipped(offsets, spread[moved.first])
     # However well it fits a slip, the prediction may be of something else, or of nothing.
     misplaced = -np.logaddexp(-slipped, -odds[moved.first] - _AIMED)

@@ -93,6 +93,9 @@ def eval(
             "nothing to score against. Use a labelled split."
         )
     scores = score(_trial(predictions, metric, iou_type), metric, iou)
+    turned = "oriented" in predictions.iou_types()
+    if turned and iou_type == "box":
+        warn("note: These scores compare upright boxes. Add --iou-type oriented for turned ones.")
     if scores.uncapped is not None:
         warn(
             "note: COCO's figures count only 100 predictions per image and class, and some images "
@@ -108,22 +111,20 @@ def eval(
             predictions,
             scores.uncapped_first(),
             METRICS[metric] + compared + (f", IoU {iou:g}" if iou else ""),
-            by_boxes=iou_type == "box",
+            as_matched=iou_type == ("oriented" if turned else "box"),
         )
 
 
 def _trial(predictions: Predictions, metric: str, iou_type: str) -> Trial:
     document = predictions.document
-    trial = predictions.trial(document.data, areas=metric == "coco")
+    trial = predictions.trial(document.data, areas=metric == "coco", iou_type=iou_type)
     if iou_type == "box":
         return trial
     for boxes, where in ((document.data.boxes, "labels"), (predictions.boxes, "predictions")):
         kinds = boxes.kind[boxes.alive]
         if len(kinds) and not (Kind.POSE in kinds if iou_type == "keypoints" else kinds.any()):
             raise BoxviewError(f"The {where} have no {_COMPARED[iou_type]}. Leave --iou-type out.")
-    areas = None if document.source.stated_areas() is None else trial.areas
-    shapes, boxed = predictions.data, predictions.layer.boxed
-    return replace(trial, areas=areas, iou_type=iou_type, shapes=shapes, boxed=boxed)
+    return trial
 
 
 def _require_known_images(predictions: Predictions, path: str, options: Options) -> None:
@@ -151,20 +152,23 @@ def _figures(predictions: Predictions, scores: Scores) -> dict[str, object]:
     return {"summary": summary, "classes": named}
 
 
-def _print(predictions: Predictions, scores: Scores, title: str, *, by_boxes: bool) -> None:
+def _print(predictions: Predictions, scores: Scores, title: str, *, as_matched: bool) -> None:
     from boxview.analysis.curves import curves
 
     covered = predictions.layer.covered
     say(f"{title}, on {counted(int(covered.sum()), 'image')}\n")
     for name, value in scores.summary.items():
         say(f"  {name:<6} {'    –' if value is None else f'{value:.3f}'}  {FIGURES[name]}")
-    whole = curves(predictions.matching, covered)[0]
     say("\n     AP  labels  class")
     classes = predictions.data.classes
     for class_id in (index for index in classes.order if index in scores.classes):
         labels = scores.labels[class_id]
         say(f"  {scores.classes[class_id]:.3f} {labels:>7,}  {classes[class_id].name}")
-    if by_boxes and predictions.layer.scored and (best := whole.best()) is not None:
+    if (
+        as_matched
+        and predictions.layer.scored
+        and (best := curves(predictions.matching, covered)[0].best())
+    ):
         say(
             f"\nBest confidence threshold at IoU {predictions.iou:g}: {best.threshold:.3f} "
             f"(F1 {best.f1:.3f}, precision {best.precision:.3f}, recall {best.recall:.3f})"

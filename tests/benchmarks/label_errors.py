@@ -11,6 +11,7 @@ import argparse
 import importlib.util
 
 import numpy as np
+from msgspec.structs import replace
 
 import boxview
 from boxview.analysis.matching import overlapping
@@ -57,8 +58,9 @@ def worst_of_each_image(data, images, scores):
 
 def by_boxview(data, predicted):
     everywhere = np.ones(len(data.images), dtype=bool)
-    reliability = learn_reliability(data, predicted, everywhere)
-    found = find_suspects(data, predicted, everywhere, reliability)
+    model = replace(data, boxes=predicted)
+    reliability = learn_reliability(data, model, everywhere)
+    found = find_suspects(data, model, everywhere, reliability)
     return worst_of_each_image(data, predicted.image[found.prediction], found.score)
 
 

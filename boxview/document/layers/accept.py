@@ -8,12 +8,19 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxview.analysis.matching import Verdict, by_confidence, overlapping, rows_in
+from boxview.analysis.matching import (
+    Verdict,
+    by_confidence,
+    overlapping_as_turned,
+    overlaps_of,
+    rows_in,
+)
 from boxview.document.layers.classes import with_classes
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Bools, Floats, Ints, unique
 from boxview.model.clipping import clipped
 from boxview.model.forms import Form
+from boxview.model.shapes import Kind
 
 if TYPE_CHECKING:
     from boxview.document.layers.predictions import Predictions
@@ -38,6 +45,11 @@ def propose(predictions: Predictions, prediction: int) -> Proposal | None:
     labels, predicted = predictions.document.data.boxes, predictions.boxes
     rows = labels.rows_of(int(predicted.image[prediction]))
     overlap = geometry.iou(fitted(predictions, np.array([prediction])), labels.edges[rows])
+    if predicted.kind[prediction] == Kind.ORIENTED:
+        turned = labels.kind[rows] == Kind.ORIENTED
+        overlap[turned] = overlaps_of(
+            predictions.data, prediction, predictions.document.data, rows[turned]
+        )
     alike = labels.label[rows] == predicted.label[prediction]
     shaped = (labels.kind[rows] > 0) | (not _forms(predictions, np.array([prediction]))[0].kind)
     if (alike & shaped & (overlap > 0.999)).any():
@@ -111,13 +123,17 @@ def unlabelled(predictions: Predictions, wanted: Ints) -> Ints:
     own = own[(geometry.extents(fitted(predictions, own)) > 0).all(axis=1)]
     images = np.zeros(len(data.images), dtype=bool)
     images[predicted.image[own]] = True
-    near = overlapping(predicted, own, data.boxes, rows_in(data.boxes, images), _SAME_OBJECT)
+    near = overlapping_as_turned(
+        predictions.data, own, data, rows_in(data.boxes, images), _SAME_OBJECT
+    )
     alike = predicted.label[near.first] == data.boxes.label[near.second]
     # A label accounts for one prediction and its twins, but not for the object behind it.
     right = by_confidence(near[alike], predicted)
     rest = near[~np.isin(near.second, right.second) & ~np.isin(near.first, right.first)]
     taken = [right.first, by_confidence(rest, predicted).first, near.first[near.overlap >= _TWINS]]
-    twins = overlapping(predicted, own, predicted, own, _TWINS, same_class=True)
+    twins = overlapping_as_turned(
+        predictions.data, own, predictions.data, own, _TWINS, same_class=True
+    )
     mine, theirs = predicted.score[twins.first], predicted.score[twins.second]
     taken.append(twins.first[(theirs > mine) | ((theirs == mine) & (twins.second < twins.first))])
     return own[~np.isin(own, np.concatenate(taken))]

@@ -28,8 +28,14 @@ from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted, some_of
 from boxview.model.progress import Progress
+from boxview.model.shapes import Kind
 
 _PREVIEW_SECONDS = 3
+_COMPARED = {
+    "oriented": {Kind.ORIENTED},
+    "mask": {Kind.POLYGON, Kind.MASK},
+    "keypoints": {Kind.POSE},
+}
 
 
 def load_predictions(
@@ -95,7 +101,7 @@ class Predictions:
     @property
     def matching(self) -> Matching:
         if self._matching is None or self._matching.iou != self.iou:
-            self._matching = Matching(self.document.data, self.boxes, self.judged, self.iou)
+            self._matching = Matching(self.document.data, self.data, self.judged, self.iou)
         return self._matching
 
     def shown(self, rows: Ints | slice = slice(None)) -> Bools:
@@ -136,7 +142,18 @@ class Predictions:
             notes.append("There are no scores, so every box counts as equally sure.")
         return notes
 
-    def trial(self, data: Dataset, images: Bools | None = None, *, areas: bool) -> Trial:
+    def iou_types(self) -> list[str]:
+        """Return what labels and predictions both have, first what suits them best."""
+        sides = self.document.data.boxes, self.boxes
+        labelled, predicted = (set(unique(each.kind[each.alive]).tolist()) for each in sides)
+        shared = [
+            name for name, kinds in _COMPARED.items() if kinds & labelled and kinds & predicted
+        ]
+        return [*shared, "box"] if predicted == {Kind.ORIENTED} else ["box", *shared]
+
+    def trial(
+        self, data: Dataset, images: Bools | None = None, *, areas: bool, iou_type: str = "box"
+    ) -> Trial:
         """Return what to score. Off the thread that edits, pass a snapshot as data."""
         source, covered = self.document.source, self.layer.covered
         chosen = covered if images is None else covered & images
@@ -146,11 +163,15 @@ class Predictions:
         order = np.arange(len(data.images)) + len(listed)
         order[[image for _, image in listed]] = np.arange(len(listed))
         offset = devkit_notation(source).offset
-        stated = _areas(source, data) if areas else None
-        return Trial(data, self.boxes, chosen, order, stated, 1 + offset[2] - offset[0])
+        shapes = None if iou_type == "box" else self.data
+        areas = areas and (shapes is None or source.stated_areas() is not None)
+        stated, last_pixel = _areas(source, data) if areas else None, 1 + offset[2] - offset[0]
+        return Trial(
+            data, self.boxes, chosen, order, stated, last_pixel, iou_type, shapes, self.layer.boxed
+        )
 
     def evaluator(
-        self, images: Bools | None, metric: str, known: Scores | None = None
+        self, images: Bools | None, metric: str, known: Scores | None = None, iou_type: str = "box"
     ) -> Callable[[Progress], Evaluation]:
         """Return the work for another thread. Pass the scores if only the threshold has changed."""
         data, predicted = self.document.data.snapshot(), self.data
@@ -160,9 +181,9 @@ class Predictions:
         def work(progress: Progress) -> Evaluation:
             scores, averaged = known, metric == "coco"
             if scores is None:
-                trial = self.trial(data, chosen, areas=averaged)
+                trial = self.trial(data, chosen, areas=averaged, iou_type=iou_type)
                 scores = score(trial, metric, None if averaged else iou, progress).uncapped_first()
-            matching = Matching(data, predicted.boxes, chosen, iou)
+            matching = Matching(data, predicted, chosen, iou)
             cells = confusion(matching, chosen, threshold).counts()
             whole, each = curves(matching, chosen)
             return Evaluation(
@@ -188,7 +209,7 @@ class Predictions:
             self._bind_images()
             images |= judged != self.judged
         if self._matching is not None:
-            self._matching.predicted, self._matching.judged = self.boxes, self.judged
+            self._matching.seen, self._matching.judged = self.data, self.judged
             self._matching.update(images)
         return images
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from boxview.analysis.checks import ProblemGroup
 from boxview.analysis.checks.base import Findings
+from boxview.analysis.matching import overlaps_of
 from boxview.analysis.suspects import (
     KINDS,
     MISSING,
@@ -20,9 +22,7 @@ from boxview.analysis.suspects import (
 )
 from boxview.document.layers.accept import Proposal, Way
 from boxview.document.layers.dismissed import Dismissed, suspect_key
-from boxview.model import geometry
 from boxview.model.arrays import NONE, Bools
-from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
@@ -108,12 +108,13 @@ class Suspicions:
         self._dismissed.remove(self._keys(self._all))
         self._hidden[:] = False
 
-    def _witnesses(self, data: Dataset) -> BoxTable:
+    def _witnesses(self, data: Dataset) -> Dataset:
         """A class that the dataset does not label cannot be missing from it."""
-        return self.predictions.only(self.predictions.boxes.label < len(data.classes.entries))
+        known = self.predictions.boxes.label < len(data.classes.entries)
+        return replace(self.predictions.data, boxes=self.predictions.only(known))
 
     def _search(
-        self, data: Dataset, witnesses: BoxTable, images: Bools, progress: Progress
+        self, data: Dataset, witnesses: Dataset, images: Bools, progress: Progress
     ) -> Suspects:
         steps, parts = np.cumsum(images) // _IMAGES_PER_STEP, []
         count = int(steps.max(initial=0)) + 1
@@ -151,7 +152,7 @@ class Suspicions:
         elif kind == WRONG_CLASS:
             message = f"Labelled “{data.label_of(row)}”, but {sees}."
         else:
-            overlap = float(geometry.iou(predicted.edges[own], data.boxes.edges[row]))
+            [overlap] = overlaps_of(predictions.data, own, data, np.array([row]))
             message = f"{seen} overlaps {witness}'s box by only {overlap:.0%}."
         image = int(predicted.image[own])
         return SuspectedLabel(

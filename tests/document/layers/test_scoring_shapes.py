@@ -10,9 +10,12 @@ from pycocotools.cocoeval import COCOeval
 
 import boxview
 from boxview import Mask, OrientedBox, Polygon
+from boxview.analysis.matching import Verdict
 from boxview.cli.main import main
-from boxview.document.layers.accept import Proposal, accept, propose
+from boxview.document.layers.accept import Proposal, accept, propose, unlabelled
 from boxview.document.layers.predictions import load_predictions
+from boxview.document.layers.suspicions import Suspicions
+from boxview.model.progress import Progress
 from boxview.model.shapes import Kind
 from tests.document.layers.test_scoring import evaluate
 from tests.formats.specimens import PIXELS, SPECIMENS
@@ -141,3 +144,43 @@ def test_a_label_keeps_its_keypoints_when_it_takes_a_predicted_mask(tmp_path):
     accept(predictions, Proposal(0, "box", 0))
     cat = annotations(document)[0]
     assert (cat.shape, cat.keypoints) == (Mask(PIXELS), before)
+
+
+def turned_row(cx, cy, angle, width=90, height=8):
+    corners = np.divide(OrientedBox(cx, cy, width, height, angle).corners, (200, 100))
+    return "0 " + " ".join(f"{n:.6f}" for n in corners.ravel())
+
+
+def judged(tmp_path, labels, predicted):
+    dataset(tmp_path / "set", {"a.txt": "\n".join(labels)})
+    write(tmp_path / "run/a.txt", "".join(f"{row} 0.98\n" for row in predicted))
+    predictions = load_predictions(boxview.open_dataset(tmp_path / "set"), str(tmp_path / "run"))
+    return predictions, [each.kind for each in Suspicions(predictions, Progress()).group()]
+
+
+@pytest.mark.parametrize(("x", "kinds"), [(0.5, []), (0.6, ["misplaced-box"])])
+def test_an_upright_box_may_lie_well_inside_a_turned_one(tmp_path, x, kinds):
+    # Both are the boxes of one disc, 60 pixels across.
+    boxes = [turned_row(100, 50, 20, 60, 60)], [f"0 {x} .5 .3 .6"]
+    assert judged(tmp_path, *boxes)[1] == kinds
+
+
+def test_a_wrong_angle_is_false_and_suspect_though_the_upright_boxes_are_equal(tmp_path):
+    predictions, kinds = judged(
+        tmp_path, [turned_row(100, 50, 15, 90, 20)], [turned_row(100, 50, -15, 90, 20)]
+    )
+    assert (kinds, predictions.matching.verdicts.tolist()) == (["misplaced-box"], [Verdict.FALSE])
+    assert propose(predictions, 0) == Proposal(0, "box", 0)
+    best = predictions.iou_types()[0]
+    assert predictions.evaluator(None, "coco", None, best)(Progress()).scores.summary["AP"] == 0
+    predictions.document.editor.subscribe(predictions.follow)
+    accept(predictions, Proposal(0, "box", 0))
+    assert predictions.matching.verdicts.tolist() == [Verdict.TRUE]
+
+
+def test_ships_side_by_side_are_not_taken_for_one(tmp_path):
+    ships = [turned_row(100 + 5 * n, 50 - 5 * n, 45, 90, 7) for n in (-1, 0, 1)]
+    predictions, kinds = judged(tmp_path, ships[:1], ships)
+    assert "misplaced-box" not in kinds
+    assert unlabelled(predictions, np.arange(3)).tolist() == [1, 2]
+    assert [propose(predictions, own) for own in range(3)] == [None, Proposal(1), Proposal(2)]
