@@ -39,7 +39,8 @@ def iou(a: Floats, b: Floats) -> Floats:
 
 
 def clipped(edges: Floats, sizes: ArrayLike) -> Floats:
-    result: Floats = np.clip(edges, 0, np.tile(np.asarray(sizes, dtype=np.float64), 2))
+    limits = np.concatenate([sizes, sizes], axis=-1, dtype=np.float64)
+    result: Floats = np.minimum(np.maximum(edges, 0), limits)
     return result
 
 
@@ -75,8 +76,8 @@ def follow(points: Floats, before: Floats, after: Floats) -> Floats:
 
 def enclosed_area(points: Floats) -> float:
     """Return the area inside an outline of shape (n, 2)."""
-    x, y = (points - points[0]).T
-    return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
+    x, y = (points - points[0]).T  # so the side that closes it adds nothing
+    return float(abs(x[1:] @ y[:-1] - y[1:] @ x[:-1]) / 2)
 
 
 def rotated(points: Floats, degrees: float) -> Floats:

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
+from itertools import accumulate
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -211,14 +212,14 @@ class Polygon(Shape):
         if not arrays or any(each.shape[1:] != (2,) or len(each) < 3 for each in arrays):
             raise BoxviewError("Each piece of a polygon needs three or more points, as (x, y).")
         self._points = np.concatenate(arrays)
-        self._starts = np.cumsum([len(each) for each in arrays[:-1]], dtype=np.int64)
+        self._starts = list(accumulate(map(len, arrays[:-1])))
 
     @property
     def pieces(self) -> tuple[tuple[Point, ...], ...]:
         return tuple(map(_tuples, self.outlines()))
 
     def outlines(self) -> list[Floats]:
-        return np.split(self._points, self._starts) if len(self._starts) else [self._points]
+        return np.split(self._points, self._starts) if self._starts else [self._points]
 
     def simplified(self, tolerance: float) -> Polygon:
         """Return it without the points that matter less than so many pixels."""

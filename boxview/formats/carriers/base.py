@@ -103,8 +103,8 @@ def points_in(values: object, width: int = 2) -> Floats | None:
     """Read a flat or nested list of numbers as points; None if it is anything else."""
     if not isinstance(values, list) or not values:
         return None
-    flat = chain.from_iterable(values) if all(isinstance(v, list) for v in values) else values
-    numbers = [value if type(value) in (float, int) else number(value) for value in flat]
+    flat = list(chain.from_iterable(values)) if set(map(type, values)) == {list} else values
+    numbers = flat if set(map(type, flat)) <= {float, int} else list(map(number, flat))
     with suppress(OverflowError):
         array = np.array(numbers, dtype=np.float64)
         if len(array) and not len(array) % width and np.abs(array).max() <= limits.COORDINATE:
@@ -130,7 +130,9 @@ def number_text(value: float, decimals: int = _MOST_DECIMALS) -> str:
     """Write at most so many decimals, and none for a whole number."""
     if isinstance(value, int):
         return str(value)
-    text = repr(round(float(value), decimals) + 0)  # the shortest that gives the same number
+    text = repr(float(value) + 0)  # the shortest that gives the same number
+    if len(text) > decimals + 2 or "e" in text:  # rounding is slow
+        text = repr(round(float(value), decimals) + 0)
     if "e" in text:
         return f"{value:.{decimals}f}".rstrip("0").rstrip(".")
     return text.removesuffix(".0")

@@ -22,6 +22,7 @@ from boxview.formats.carriers.base import (
     Verbatim,
     number,
     number_like,
+    number_text,
     points_in,
 )
 from boxview.model.arrays import Floats, Ints
@@ -73,6 +74,8 @@ class Style(Struct, frozen=True):
 
     def write(self, value: Any, like: Any = None) -> str:
         """Follow another value in the order of keys and the manner of numbers."""
+        if like is None and type(value) is float:  # most of a polygon
+            return number_text(value)
         if isinstance(value, Verbatim):
             return value
         if isinstance(value, Mapping):

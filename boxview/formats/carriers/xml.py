@@ -284,6 +284,9 @@ def _build(node: etree._Element, value: Any, like: Element | None) -> None:
         return
     order = dict.fromkeys([*(child.tag for child in like.children), *value]) if like else value
     for key in order:
+        if not like and type(value[key]) is int and key[0] not in "#@":  # most of a polygon
+            etree.SubElement(node, key).text = str(value[key])
+            continue
         for each in _several(value.get(key)):
             if each is None:
                 continue

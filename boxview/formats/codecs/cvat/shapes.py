@@ -265,10 +265,9 @@ def _written(points: Floats, own: Element | None) -> str:
     pairs = [pair.split(",") for pair in ((own and own.get("@points")) or "").split(";")]
     known = {number(text): text for pair in pairs for text in pair}
     manner = "0.00" if "." in pairs[0][0] or not pairs[0][0] else "0"
-    return ";".join(
-        ",".join(known.get(each) or number_like(rounded(each), manner) for each in point)
-        for point in points.tolist()
-    )
+    numbers = zip(points.ravel().tolist(), rounded(points.ravel()), strict=True)
+    texts = [known.get(exact) or number_like(near, manner) for exact, near in numbers]
+    return ";".join(map(",".join, zip(texts[::2], texts[1::2], strict=True)))
 
 
 def _runs(mask: Mask, edges: Floats) -> Fields:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -216,9 +217,7 @@ class Voc(Format[Element]):
             pieces = (
                 self._numbers((p + self.notation.offset[:2]).ravel()) for p in shape.outlines()
             )
-            fields["polygon"] = [
-                {f"{'xy'[i % 2]}{i // 2 + 1}": n for i, n in enumerate(p)} for p in pieces
-            ]
+            fields["polygon"] = [dict(zip(_point_tags(len(p)), p, strict=True)) for p in pieces]
         if as_cvat:
             values.setdefault(ROTATION, 0.0)
         if not fields or like is None or like.child("bndbox"):
@@ -265,6 +264,11 @@ class Voc(Format[Element]):
 
         (codec := Voc()).notation = VOC_ORIGINS["1"]
         return write_voc(codec, job)
+
+
+@lru_cache(maxsize=256)
+def _point_tags(count: int) -> list[str]:
+    return [f"{'xy'[i % 2]}{i // 2 + 1}" for i in range(count)]
 
 
 def _boxed(columns: Columns) -> Bools | slice:

@@ -247,7 +247,7 @@ class _RowsWriter:
         clips = self.source is None or self.for_trainers
         outline = self.outlined or (self.source is not None and self.kinds[index] in OUTLINES)
         shape = self._outline(form, entry.size) if outline else None
-        if shape is not None and clips:
+        if shape is not None and clips and geometry.overshoot(shape.edges, entry.size):
             inside = clipped_shape(shape, entry.size) or shape
             shape = inside.turned(lambda points: np.clip(points, 0, entry.size))
         points = form.keypoints if self.keypoints else None
@@ -287,18 +287,23 @@ class _RowsWriter:
 
     def _note_outlines(self) -> None:
         job = self.job
-        outlined, apart, disagreeing, cut = np.zeros((4, len(job.rows)), dtype=bool)
+        outlined, apart, shaped = np.zeros((3, len(job.rows)), dtype=bool)
+        own, written = job.edges.copy(), job.edges.copy()
+        sizes = job.sizes[job.positions]
         rich = np.flatnonzero(self.kinds)
         if self.source is not None:  # its polygons are of one piece, and their boxes their bounds
             outlined = np.isin(self.kinds, OUTLINES)
             rich = rich[(self.kinds[rich] == Kind.POLYGON) & (self.kind == Kind.ORIENTED)]
         for index, form in job.each_form(rich, "Comparing shapes with their boxes"):
-            size = tuple(job.sizes[job.positions[index]].tolist())
+            size = tuple(sizes[index].tolist())
             if form.shape is not None and (shape := self._outline(form, size)) is not None:
-                around = geometry.clipped(form.shape.edges, size)
-                outlined[index], apart[index] = True, len(shape.outlines()) > 1
-                disagreeing[index] = np.abs(around - job.edges[index]).max() > _DISAGREEING_PIXELS
-                cut[index] = geometry.overshoot(shape.edges, size) > losses.NOISE_PIXELS
+                shaped[index], apart[index] = True, len(shape.outlines()) > 1
+                own[index] = form.shape.edges
+                written[index] = own[index] if shape is form.shape else shape.edges
+        outlined |= shaped
+        off = np.abs(geometry.clipped(own, sizes) - job.edges).max(axis=1, initial=0)
+        disagreeing = shaped & (off > _DISAGREEING_PIXELS)
+        cut = shaped & (geometry.overshoot(written, sizes) > losses.NOISE_PIXELS)
         if self.kind == Kind.ORIENTED:
             job.note(~outlined, "boxes without a shape", "written as upright rectangles")
             action = "shortened, or trainers would discard the image"
