@@ -42,6 +42,9 @@ def run() -> NoReturn:
 
 def _begin(received: list[int]) -> None:
     """The window is left out: it collects garbage and handles Ctrl+C by itself."""
+    from boxview.files.workers import reuse_memory
+
+    reuse_memory()
     gc.freeze()
     gc.enable()
     _handle_signals(partial(_interrupt, received))

@@ -31,6 +31,7 @@ WORKER_FLAG = "--serve-as-worker"  # how a frozen bundle, which has no python, s
 _MOST_WORKERS = 8
 FEWEST_TASKS = 4  # starting helpers costs more than it saves on less
 _NICENESS = 5  # the window comes first
+_REUSED_BYTES = 30 << 20
 
 _Job = tuple[Future[Any], Callable[[Any], Any], Any]
 _early: ContextVar[list[_Worker]] = ContextVar("helpers that wait for their first Helpers")
@@ -207,6 +208,7 @@ def serve() -> None:
     sys.stdout = sys.stderr
     with suppress(AttributeError, OSError):
         os.nice(_NICENESS)
+    reuse_memory()
     while True:
         try:
             function, task = pickle.load(requests)
@@ -222,6 +224,14 @@ def serve() -> None:
             answer = error, None
         answers.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
         answers.flush()
+
+
+def reuse_memory() -> None:
+    """Once glibc has freed a block of some size, it keeps smaller ones instead of returning them.
+
+    Reading would otherwise spend a tenth of its time on getting the same pages again.
+    """
+    bytes(_REUSED_BYTES)
 
 
 def _helper_count() -> int:

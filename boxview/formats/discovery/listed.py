@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Container, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import filterfalse
 
 from msgspec import Struct, field
@@ -51,7 +51,7 @@ class ListLayout(Layout):
     splits: list[str] = field(default_factory=list)  # of each file in label_places
     folders: list[Folder] = field(default_factory=list)  # where images may be
     unlisted: bool = False  # also load the images that no file lists
-    samples: list[set[str]] = field(default_factory=list)  # of the image names in each file
+    samples: list[Callable[[], set[str]]] = field(default_factory=list)  # each file's image names
     unwritten: list[str] = field(default_factory=list)  # files that unlisted images would start
     passed: list[str] = field(default_factory=list)  # unread files about the same images
 
@@ -59,7 +59,7 @@ class ListLayout(Layout):
         """Take in the file that a save has made for a new split."""
         self.label_places.append(path)
         self.splits.append(split)
-        self.samples.append(set())
+        self.samples.append(set)
 
     @cached_property
     def finder(self) -> ImageFinder:
@@ -68,7 +68,7 @@ class ListLayout(Layout):
     def labelled_folders(self) -> set[str]:
         found: set[str] = set()
         for path, split, sample in zip(self.label_places, self.splits, self.samples, strict=True):
-            found.update(filter(os.path.isfile, self.finder.paths(list(sample), path, split)))
+            found.update(filter(os.path.isfile, self.finder.paths([*sample()], path, split)))
         return set(map(os.path.dirname, found))
 
     def unopened_splits(self) -> dict[str, str]:
@@ -110,7 +110,7 @@ class _Candidate(Struct):
     usual: bool
     boxes: bool
     scored: bool
-    names: set[str]  # a sample of its images
+    names: Callable[[], set[str]]  # a sample of its images, which is seldom needed
 
     def preference(self) -> tuple[bool, bool, bool, bool]:
         role = split_role(self.split)
@@ -164,7 +164,8 @@ def _sniff(kind: ListKind, path: str, top: str, *, named: bool = False) -> _Cand
     if in_name and not split_role(split):
         split = in_name
     boxes = not verdict or kind.boxes.search(sample) is not None
-    return _Candidate(path, split, bool(usual), boxes, kind.scored(sample), kind.names(sample))
+    names = cache(lambda: kind.names(sample_of(path) or ""))
+    return _Candidate(path, split, bool(usual), boxes, kind.scored(sample), names)
 
 
 def _layouts(place: Place, kind: ListKind, candidates: list[_Candidate]) -> list[ListLayout]:
@@ -201,7 +202,7 @@ def _same_labels(a: _Candidate, b: _Candidate) -> bool:
     roles_of = {split_role(a.split), split_role(b.split)}
     different_splits = a.split != b.split and not roles_of & {None, "trainval"}
     elsewhere = os.path.dirname(a.path) != os.path.dirname(b.path)
-    return not different_splits and not elsewhere and bool(a.names & b.names)
+    return not different_splits and not elsewhere and bool(a.names() & b.names())
 
 
 def _layout(

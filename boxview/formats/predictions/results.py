@@ -20,11 +20,13 @@ from msgspec.structs import replace
 
 from boxview.files.commit import Files
 from boxview.files.paths import stem_of
+from boxview.files.stamp import LARGE_BYTES
+from boxview.files.workers import Helpers
 from boxview.formats import codec
 from boxview.formats.carriers.base import points_in, rounded
 from boxview.formats.carriers.json import Span
 from boxview.formats.carriers.json_blocks import BadJson, Outline, record_spans, scan
-from boxview.formats.codecs.coco.columns import Annotation, Columns, field_column
+from boxview.formats.codecs.coco.columns import Annotation, Columns, ReadAhead, field_column
 from boxview.formats.codecs.coco.fields import Fields, fields_of, form_of
 from boxview.formats.codecs.coco.records import Ids, Records, load_record
 from boxview.formats.export.job import numbers_in_split
@@ -200,12 +202,17 @@ def read_results(path: str, text: bytes, context: Context) -> Listing:
 def _scanned(path: str, text: bytes, records: Records, context: Context) -> Outline:
     title = f"Reading {os.path.basename(path)}"
     try:
-        outline = scan(
-            lambda start, end: text[start:end],
-            records,
-            lambda at: context.progress.report(title, at >> 10, len(text) >> 10),
-            bare="annotations",
-        )
+        with Helpers() as helpers:
+            # They read the file itself, and know nothing of Ultralytics' names.
+            if LARGE_BYTES < len(text) == os.path.getsize(path) and b'"file_name"' not in text:
+                records.ahead = ReadAhead(helpers, path, len(text)).run_at
+            outline = scan(
+                lambda start, end: text[start:end],
+                records,
+                lambda at: context.progress.report(title, at >> 10, len(text) >> 10),
+                bare="annotations",
+            )
+        records.ahead = None
     except BadJson as error:
         offset, why = error.offset or 0, str(error)
         if not text.strip():

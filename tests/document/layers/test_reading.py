@@ -8,6 +8,7 @@ from boxview import BoxviewError
 from boxview.document.layers.layer import place
 from boxview.document.layers.options import Doubt, PredictionOptions
 from boxview.document.layers.predictions import Predictions
+from boxview.formats.carriers import json_blocks
 from boxview.formats.predictions.listing import Listing
 from boxview.formats.registry import EXPORTED
 from boxview.model.boxes import BoxTable
@@ -16,6 +17,7 @@ from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
 from boxview.model.shapes import Polygon
 from tests.document.layers.scene import (
+    COCO_IDS,
     EXPECTED,
     FOUND,
     faults,
@@ -347,6 +349,23 @@ def test_kaggle_faults_are_reported_by_row(sets, tmp_path):
     ]
     for found, (severity, line, words) in zip(faults(predictions), wanted, strict=True):
         assert found[:2] == (severity, line) and words in found[2]
+
+
+@pytest.mark.parametrize("manner", ["plain", "marked", "named"])
+def test_a_large_list_is_read_by_helpers_to_the_same_result(sets, tmp_path, monkeypatch, manner):
+    file = results(tmp_path / "r.json", found=FOUND * 40)
+    text = file.read_text().replace("0.55,", '"bad",', 1)
+    for name, number in COCO_IDS.items() if manner == "named" else ():  # names outrank ids
+        text = text.replace(f'"image_id": {number},', f'"image_id": 1, "file_name": "{name}",')
+    file.write_text(text, encoding="utf-8-sig" if manner == "marked" else "utf-8")
+    alone = loaded(sets["coco"], file)
+    monkeypatch.setattr(json_blocks, "BLOCK_BYTES", 400)
+    monkeypatch.setattr(json_blocks, "_FIRST_BYTES", 50)
+    monkeypatch.setattr("boxview.formats.codecs.coco.columns.BLOCKS_PER_TASK", 5)
+    monkeypatch.setattr("boxview.formats.predictions.results.LARGE_BYTES", 100)
+    helped = loaded(sets["coco"], file)
+    assert len(listed(alone)) == 239
+    assert (listed(helped), faults(helped)) == (listed(alone), faults(alone))
 
 
 def test_bad_entries_and_rows_are_named(sets, tmp_path):

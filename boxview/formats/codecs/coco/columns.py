@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import accumulate
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -26,7 +27,8 @@ NO_ID = -(2**63) + 1
 LOWEST_NUMBER_ID = NO_ID + 2**32  # the codes below stand for ids that are texts
 FLAG_SETS = [(crowd, ignored) for ignored in (False, True) for crowd in (None, False, True)]
 NOTHING = Raw(b"")
-BLOCKS_PER_TASK = 32
+BLOCKS_PER_TASK = 16
+_BLOCKS_PER_RUN = 4  # enough to spread the cost of numpy's calls, and they fit the cache
 _LONGEST_EMPTY = 100  # bytes of an outline that may hold no point
 
 
@@ -76,22 +78,26 @@ class Columns(Struct):
     extras: list[tuple[int, bytes]]  # an index into FLAG_SETS, and the text of the attributes
 
     @classmethod
-    def decoded(cls, block: bytes) -> Columns:
-        """Take comma-separated records. Raises ValueError, OverflowError or RecursionError."""
-        text = b"".join((b"[", block, b"]"))
+    def decoded(cls, blocks: Sequence[bytes]) -> tuple[Columns, list[int]]:
+        """Take comma-separated records, and count those of each block.
+
+        Raises ValueError, OverflowError or RecursionError.
+        """
+        texts = [b"".join((b"[", block, b"]")) for block in blocks]
 
         def ids(numbers: Floats) -> Ints:
             absent = np.isnan(numbers)
             numbers[absent] = 0
             if are_exact_integers(numbers):
                 return np.where(absent, NO_ID, numbers.astype(np.int64))
-            exact = _IDS.decode(text)
+            exact = list(chain.from_iterable(map(_IDS.decode, texts)))
             codes = np.stack([field_column(exact, name) for name in _Ids.__struct_fields__], 1)
             if (codes[~absent] < LOWEST_NUMBER_ID).any():
                 raise ValueError("an id would pass for the code of a text")
             return codes
 
-        return cls.of(_ANNOTATIONS.decode(text), ids)
+        parts = list(map(_ANNOTATIONS.decode, texts))
+        return cls.of(list(chain.from_iterable(parts)), ids), list(map(len, parts))
 
     @classmethod
     def of(cls, items: Sequence[Annotation], ids: Callable[[Floats], Ints]) -> Columns:
@@ -124,17 +130,6 @@ class Columns(Struct):
             score,
             kinds,
             *_extras(crowd, numbers[:, 9] != 0, written),
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence[Columns]) -> Columns:
-        names = cls.__struct_fields__[:-2]
-        starts = accumulate((len(part.extras) for part in parts), initial=0)
-        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        return cls(
-            **columns,
-            extra=np.concatenate([p.extra + s for p, s in zip(parts, starts, strict=False)]),
-            extras=[extra for part in parts for extra in part.extras],
         )
 
 
@@ -210,17 +205,15 @@ class ReadAhead:
 
 def _decode_range(path: str, boundary: Boundary, between: Span) -> list[Run]:
     """Decode the blocks that start in a range, passing over those in any unusual form."""
-    runs: list[list[tuple[Span, Columns]]] = [[]]
+    spans, runs = [], []
     with reader(path) as read:
         end = boundary.block_end(read, between[0] - 1)
         while end is not None and (start := end + boundary.gap) < between[1]:
             if (end := boundary.block_end(read, start)) is not None:
-                try:
-                    runs[-1].append(((start, end), Columns.decoded(read(start, end))))
-                except (ValueError, OverflowError, RecursionError):
-                    runs.append([])
-    return [
-        Run([(span, len(part.id)) for span, part in run], Columns.joined([p for _, p in run]))
-        for run in runs
-        if run
-    ]
+                spans.append((start, end))
+        for first in range(0, len(spans), _BLOCKS_PER_RUN):
+            some = spans[first : first + _BLOCKS_PER_RUN]
+            with suppress(ValueError, OverflowError, RecursionError):
+                columns, counts = Columns.decoded([read(*span) for span in some])
+                runs.append(Run(list(zip(some, counts, strict=True)), columns))
+    return runs

@@ -126,8 +126,8 @@ class Records(Struct):
         first = self._seen.get(key, 0)
         try:
             if key == "annotations":
-                columns = Columns.decoded(block)
-                self._keep(columns, np.arange(first, first + (count := len(columns.id))))
+                columns, (count,) = Columns.decoded([block])
+                self._keep(columns, np.arange(first, first + count))
             elif key == "images":
                 images = _IMAGES.decode(b"[" + block + b"]")
                 if field_column(images, "id").min(initial=0) < LOWEST_NUMBER_ID:

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain, count, pairwise
+from itertools import chain, count
 
 import numpy as np
 from msgspec import Struct
@@ -104,17 +104,18 @@ def scan(texts: Sequence[bytes]) -> tuple[Columns, set[int]]:
 def _gather(texts: Sequence[bytes], gathered: dict[str, bytes]) -> list[_Plan | None]:
     """Add each column's values, each followed by \\0; \\1 stands for a -1 in the plans."""
     files = [text if len(text) <= _LARGEST_FILE else b"&" for text in texts]
-    blob = b"".join([*files, b" "])
+    blob = b"\0".join([*files, b""])  # no text has that byte
     data = np.frombuffer(blob, dtype=np.uint8)
     marks = np.flatnonzero((data | 2) == ord(">"))  # < and > differ in that bit
-    firsts = marks.searchsorted(np.cumsum([0, *map(len, files)]))  # each file's text 0
+    bounds = np.cumsum([0, *(len(text) + 1 for text in files)])
+    firsts = marks.searchsorted(bounds)  # each file's text 0
     starts, ends = np.append(0, marks + 1), np.append(marks, len(blob))
-    harmless = not blob.translate(None, _HARMLESS)
+    harmless = len(blob.translate(None, _HARMLESS)) == len(files)
     plans = [
         (_plan(text, tags) if harmless or not text.translate(None, _HARMLESS) else None)
         if text
         else _NOTHING
-        for text, tags in zip(files, _tags(data, marks, firsts), strict=True)
+        for text, tags in zip(files, _tags(data, marks, bounds[1:] - 1), strict=True)
     ]
     for column in gathered:
         parts = [getattr(plan or _NOTHING, column) for plan in plans]
@@ -129,14 +130,12 @@ def _gather(texts: Sequence[bytes], gathered: dict[str, bytes]) -> list[_Plan | 
     return plans
 
 
-def _tags(data: np.ndarray, marks: Ints, firsts: Ints) -> list[bytes]:
+def _tags(data: np.ndarray, marks: Ints, ends: Ints) -> list[bytes]:
     """Return each file without the texts between its tags."""
     lengths, opens = np.diff(marks, append=len(data)), data[marks] == ord("<")
     inside = np.repeat(np.append(False, opens), np.append(len(data) - lengths.sum(), lengths))
-    inside[marks] = True
-    tags = data[inside].tobytes()
-    bounds = np.append(0, np.cumsum(np.where(opens, lengths, 1)))[firsts].tolist()
-    return [tags[start:end] for start, end in pairwise(bounds)]
+    inside[marks] = inside[ends] = True
+    return bytes(data[inside]).split(b"\0")[:-1]
 
 
 def _plan(text: bytes, tags: bytes) -> _Plan | None:
