@@ -56,6 +56,14 @@ def dataset(folder, images, formats=("yolo", "voc", "coco"), *, polygons=True, p
     return folder
 
 
+def predictions(path, images):
+    """Make a few predictions for each image of a dataset of that size."""
+    if not path.exists():
+        _write_predictions(Scenes.drawn(images), partial := path.with_suffix(".part"), per_image=8)
+        partial.rename(path)
+    return path
+
+
 def restyled(source, folder, *, reorder=False, indent=0):
     """Make a copy of a COCO dataset that is pretty-printed, or has its lists and keys reversed."""
     if not (folder / "DONE").exists():

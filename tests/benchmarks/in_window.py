@@ -15,14 +15,21 @@ import psutil
 from PySide6.QtCore import QEvent, QEventLoop, QObject, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QDialog
+from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication, QDialog
 
 from boxview.cli import launch
+from boxview.document.images.resplitting import Resplit
+from boxview.document.layers.bring_in import plan_incoming
 from boxview.document.layers.options import PredictionOptions
+from boxview.document.loading import load
 from boxview.ui import app
 from boxview.ui.features import FEATURES
+from boxview.ui.features.classes import dialogs as class_dialogs
+from boxview.ui.features.editing import edits
 from boxview.ui.features.image_view import ImageView
+from boxview.ui.features.importing import Importing
 from boxview.ui.features.predictions import PredictionsFeature
+from boxview.ui.features.problems import ProblemList
 from boxview.ui.shell.settings import Settings
 from boxview.ui.shell.window import MainWindow
 
@@ -50,10 +57,11 @@ class Driver:
 
     def longest_freeze(self, act, until=lambda: True):
         """Act, and return the longest time without an event turn until all work has ended."""
-        loop, beats, idle = QEventLoop(), [], []
+        loop, beats, busy, idle = QEventLoop(), [], [], []
 
         def beat():
             beats.append(time.perf_counter())
+            busy.append(time.thread_time())
             if len(beats) == 1:
                 act()
             elif self.window.tasks.running or self.window.pictures.busy or not until():
@@ -65,6 +73,8 @@ class Driver:
         timer.start()
         loop.exec()
         timer.stop()
+        self.longest_work = 1000 * np.diff(busy).max()  # which other programs do not disturb
+        self.seconds = beats[-len(idle)] - beats[0]
         return 1000 * np.diff(beats).max()
 
     def open(self, path):
@@ -146,16 +156,80 @@ def working(driver, path):
         figures[view] = driver.frames(lambda _, bar=bar: bar.setValue(bar.value() + 40), count=120)
         assert bar.value() > 0
     figures["MB"] = psutil.Process().memory_info().rss / 1e6
-    state.show_view("Image")
-    rows = np.flatnonzero(state.data.boxes.label != 1)[::7][:100_000]
-    state.select(rows)
-    driver.longest_freeze(lambda: None)
-    figures["relabel"] = driver.frame(lambda: driver.key("2"))
-    assert (state.data.boxes.label[rows] == 1).all()
-    driver.longest_freeze(lambda: None)
-    figures["undo"] = driver.frame(lambda: driver.key("Ctrl+Z"))
-    assert (state.data.boxes.label[rows] != 1).all()
     return figures
+
+
+def bulk(driver, path, other_labels, predictions):
+    """Each figure is the longest freeze of an edit, its undo and its redo."""
+    window, state, figures = driver.window, driver.state, {}
+    driver.open(path)
+    history = state.document.editor.history
+
+    def measure(name, act, *, keep=False):
+        undo, redo = table["undo"].trigger, table["redo"].trigger
+        steps, runs = len(history.done), []
+        for each, done in ((act, 1), (undo, 0), (redo, 1)):
+            runs.append((driver.longest_freeze(each), driver.longest_work, driver.seconds))
+            assert len(history.done) == steps + done, (name, window.notices.texts)
+        figures[name], figures[f"{name}, processor"], _ = np.max(runs, axis=0).tolist()
+        figures[f"{name}, seconds"] = runs[0][2]
+        if not keep:
+            driver.longest_freeze(undo)
+
+    def answer():
+        QTest.keyClick(QApplication.activeModalWidget(), Qt.Key.Key_Return)
+
+    def prepare(*acts):
+        for act in acts:
+            driver.longest_freeze(act)
+
+    table, classes = window.action_table, state.data.classes
+    prepare(partial(class_dialogs.NameDialog, window, state, 0))
+    QTest.keyClicks(QApplication.activeModalWidget().focusWidget(), "renamed")
+    measure("rename", answer)
+    prepare(partial(class_dialogs.MergeDialog, window, state, 0))
+    measure("merge", answer)
+    prepare(partial(class_dialogs.ask_to_delete, window, state, 0))
+    measure("delete class", _button(QApplication.activeModalWidget(), "Delete").click)
+
+    prepare(partial(window.inspector.set_query, "size<64"), table["select_matching"].trigger)
+    measure("filter", partial(edits.set_class, state, 1))
+    prepare(partial(window.inspector.set_query, "boxes>5"))
+    measure("remove images", table["remove_matching"].trigger)
+    prepare(partial(window.inspector.set_query, ""), partial(state.show_view, "Crops"))
+    prepare(table["select_matching"].trigger)
+    measure("Crops", partial(edits.set_class, state, 1))
+    prepare(partial(state.select, []), partial(state.show_view, "Image"))
+
+    # The pictures are links to a few files, which the dialog would keep in one split.
+    plan = Resplit({"val": state.data.images.order[::5]}, {}, {}, [])
+    measure("split", partial(state.edit_many, plan.count, "split", plan.apply))
+
+    incoming = plan_incoming(state.document, load(other_labels))
+    assert len(incoming.replaced) > 0.99 * len(state.data.boxes)
+    bring = partial(window.feature(Importing)._bring, state.document, incoming)
+    measure("replace", partial(bring, True), keep=True)
+    prepare(partial(state.show_view, "Changes"))
+    measure("revert", _button(window, "Revert all").click)
+    prepare(partial(state.show_view, "Image"), table["undo"].trigger)
+
+    prepare(partial(bring, False), window.feature(ProblemList).show_panel)
+    twice = next(each for each in window.inspector.problems.groups if each.kind == "duplicate-box")
+    assert len(twice) > 100_000
+    remedy = window.feature(ProblemList).remedies[twice.kind][0]
+    measure("fix", partial(remedy.run, twice, np.arange(len(twice))))
+    prepare(table["undo"].trigger)
+
+    feature = window.feature(PredictionsFeature)
+    prepare(partial(feature.loader.load, predictions, PredictionOptions(), threshold=0))
+    prepare(table["accept_all"].trigger)
+    measure("accept", answer)
+    assert state.data.classes == classes
+    return figures
+
+
+def _button(window, text):
+    return next(each for each in window.findChildren(QAbstractButton) if text in each.text())
 
 
 def checking(driver, path):

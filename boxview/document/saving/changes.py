@@ -16,6 +16,7 @@ from boxview.files.paths import shared_start, shown
 from boxview.files.splicing import Reader, Splice
 from boxview.files.text import decode
 from boxview.formats.sources.source import Edits
+from boxview.model.arrays import NO_ROWS
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.delta import Delta
@@ -55,7 +56,8 @@ class ChangeList:
         self._document, self._saved, data = document, document.storage.saved, document.data
         rows, images = document.storage.unsaved_rows(), document.storage.unsaved_image_rows()
         self.rows = rows[data.images.sorter(data.boxes.image[rows])]
-        self._delta = Delta.between(self._saved, data, self.rows, data.images.in_order(images))
+        self._data = data.view()  # a bulk edit may run while this is shown
+        self._delta = Delta.between(self._saved, data, NO_ROWS, data.images.in_order(images))
         self._classes = self._delta.class_ids()
         self.first_box = len(self._classes) + len(images)  # where rows start in the list
 
@@ -88,23 +90,24 @@ class ChangeList:
             editor.revert_images(self._delta.images.rows, self._saved)
 
     def _box(self, position: int) -> Entry:
-        delta, boxes, row = self._delta, self._document.data.boxes, int(self.rows[position])
+        boxes, row = self._data.boxes, int(self.rows[position])
+        delta = Delta.between(self._saved, self._data, np.array([row]))
 
         def side(state: Values, classes: ClassTable) -> Side | None:
-            if not state.alive[position]:
+            if not state.alive[0]:
                 return None
-            return Side(classes[state.label[position]].name, tuple(state.edges[position].tolist()))
+            return Side(classes[state.label[0]].name, tuple(state.edges[0].tolist()))
 
         before = side(delta.boxes.before, delta.classes_before)
         after = side(delta.boxes.after, delta.classes_after)
-        verbs = delta.boxes.verbs(position, boxes)
+        verbs = delta.boxes.verbs(0, boxes)
         labels = [each.label for each in (before, after) if each is not None]
         subject = " → ".join(labels) if "relabelled" in verbs else labels[-1]
         rest = ", ".join(verb for verb in verbs if verb != "relabelled")
         return Entry(f"{subject} {rest}".rstrip(), verbs, int(boxes.image[row]), row, before, after)
 
     def _image(self, position: int) -> Entry:
-        images, image = self._document.data.images, int(self._delta.images.rows[position])
+        images, image = self._data.images, int(self._delta.images.rows[position])
         verbs = self._delta.images.verbs(position, images)
         where = f" to {images.split_of(image) or 'no split'}"
         mark = " as background" if images.labelled[image] else " as still to label"

@@ -156,8 +156,9 @@ class Journal:
             rows, images = storage.unsaved_rows(), storage.unsaved_image_rows()
         elif len(images) or not self.up_to_date:
             # An image that returns brings back the edits of its boxes.
-            rows = unique(rows, self._owed[0], storage.unsaved_rows())
-            images = unique(images, self._owed[1])
+            images, unsaved = unique(images, self._owed[1]), storage.unsaved_rows()
+            theirs = np.isin(self.document.data.boxes.image[unsaved], images, kind="table")
+            rows = unique(rows, self._owed[0], unsaved[theirs])
         pending = Pending.of(self.document, rows, images, most_shapes=_MOST_SHAPES)
         frames: list[Struct] = [] if self._size else [_Head.of(self.document)]
         frames.append(

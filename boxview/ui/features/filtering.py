@@ -70,7 +70,7 @@ class Filtering(QObject):
 
     def _complete(self, query: str, cursor: int) -> list[Completion]:
         inspection = self._state.inspection
-        return inspection.complete(query, cursor) if inspection else []
+        return inspection.complete(query, cursor) if inspection and not self._state.editing else []
 
     def _select_matching(self) -> None:
         state = self._state

@@ -121,7 +121,7 @@ class Reviewing(QObject):
         document = self._state.document
         if document is not None and len(empty := document.seen_empty(images)):
             text = f"mark {counted(len(empty), 'image')} as background"
-            self._state.edit(text, lambda editor: editor.set_background(empty))
+            self._state.edit_many(len(empty), text, lambda editor: editor.set_background(empty))
         if following is not None:
             self._state.go_to(following)
             return

@@ -16,6 +16,7 @@ from boxview.ui.shell.state import State
 from boxview.ui.shell.text import caption, tooltip
 
 MENUS = ("File", "Edit", "View", "Go", "Dataset", "Predictions", "Help")
+_LOOKING = ("View", "Go", "Help")  # the menus that stay usable during a bulk edit
 
 
 class Action(Struct, frozen=True):
@@ -39,6 +40,7 @@ class Action(Struct, frozen=True):
     # The keys and text of one line in the list of keys that stands for several actions.
     # Such actions appear in no menu.
     family: tuple[str, str] | None = None
+    waits: bool = False  # for the end of a bulk edit, and so need not be disabled during one
 
     @property
     def keys_text(self) -> str:
@@ -98,6 +100,9 @@ class ActionTable(QObject):
     def refresh(self) -> None:
         """Ask each action again whether it is enabled. Changes of the State do this already."""
         for action, made in self._entries.values():
+            if self._state.editing and not (action.waits or action.menu.startswith(_LOOKING)):
+                made.setEnabled(False)
+                continue
             why = action.refusal() if action.refusal else None
             made.setEnabled(not why and (action.enabled is None or action.enabled()))
             if action.checked is not None:
@@ -143,7 +148,7 @@ class ActionTable(QObject):
         if self._state.document is None:
             return "Open a dataset first."
         lack = f"needs {action.needs}" if action.needs else "is not available now"
-        refusal = action.refusal() if action.refusal else None
+        refusal = action.refusal() if action.refusal and not self._state.editing else None
         return refusal or self._state.blocked or f"“{action.text.rstrip('…')}” {lack}."
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -160,7 +165,7 @@ class ActionTable(QObject):
         for action, made in self._entries.values():
             in_scope = action.scope is None or action.scope.hasFocus()
             if in_scope and not made.isEnabled() and pressed in made.shortcuts():
-                lasting = action.refusal is not None and action.refusal()
+                lasting = action.refusal and not self._state.editing and action.refusal()
                 (self._state.refused if lasting else self.said).emit(self.why_disabled(action))
                 return
 

@@ -33,18 +33,32 @@ class Inspector(QObject):
         super().__init__(parent)
         self.query = ""  # always one that runs
         self.matches: Matches | None = None  # None with no query
-        # Both are worked out in the background, and None until then.
-        self.problems: Problems | None = None
-        self.review: Review | None = None
+        self._problems: Problems | None = None
+        self._review: Review | None = None
+        self._tasks, self._editing = tasks, False
         self._state, self._checking, self._reading = state, Job(tasks), Job(tasks)
         self._root: str | None = None
         self._classes = state.data.classes
         state.document_changed.connect(self._start)
         state.edited.connect(self._follow)
+        state.blocked_changed.connect(self._follow_bulk_edit)
+
+    @property
+    def problems(self) -> Problems | None:
+        """None while they are worked out in the background: at first, and in a bulk edit."""
+        return None if self._state.editing else self._problems
+
+    @property
+    def review(self) -> Review | None:
+        """None at the same times."""
+        return None if self._state.editing else self._review
 
     def set_query(self, query: str) -> None:
         """Filter, and leave an image that does not match. Raises QueryError, changing nothing."""
         state = self._state
+        if state.editing:
+            self._tasks.when_free(partial(self._set_late, query))
+            return
         self._apply(query.strip())
         self.query_changed.emit()
         if state.place_of(state.image) is None and len(state.shown_images):
@@ -52,13 +66,21 @@ class Inspector(QObject):
         else:
             state.select(state.selection[state.matches(state.selection)])
 
+    def _set_late(self, query: str) -> None:
+        try:
+            self.set_query(query)
+        except BoxviewError as error:
+            self._state.refused.emit(str(error))
+
     def write(self, terms: str, *, extend: bool = False) -> None:
         """Put terms into the query, or take them out if it has them, as a click on a bar does."""
         self.set_query(with_terms(self.query, terms, extend=extend))
 
     def refilter(self) -> None:
         """Run the query again, since something that it may ask about has changed."""
-        if self.query:
+        if self._state.editing:
+            self._tasks.when_free(self.refilter)
+        elif self.query:
             self.carry_over(self.query)
 
     def put_problems(self, source: str, problems: list[Problem]) -> None:
@@ -97,7 +119,7 @@ class Inspector(QObject):
         state, inspection = self._state, self._state.inspection
         self._checking.stop()
         self._reading.stop()
-        self.problems = self.review = self.matches = None
+        self._problems = self._review = self.matches = None
         self._classes = state.data.classes
         root = self._root
         self._root = state.document.source.layout.root if state.document else None
@@ -113,18 +135,24 @@ class Inspector(QObject):
 
     def _take_problems(self, inspection: Inspection, found: Problems) -> None:
         inspection.adopt(found)
-        self.problems = inspection.problems
+        self._problems = inspection.problems
         self.problems_changed.emit()
         self.checked.emit()
 
     def _take_review(self, review: Review) -> None:
-        self.review = review
+        self._review = review
         review.subscribe(self._follow_review)
         self.review_changed.emit()
 
     def _follow_review(self, _images: Ints) -> None:
         self.refilter()
         self.review_changed.emit()
+
+    def _follow_bulk_edit(self) -> None:
+        if self._editing != self._state.editing:
+            self._editing = self._state.editing
+            self.problems_changed.emit()
+            self.review_changed.emit()
 
     def _follow(self, change: Change) -> None:
         before, self._classes = self._classes, self._state.data.classes

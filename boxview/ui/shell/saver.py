@@ -38,7 +38,9 @@ class Saver(QObject):
         """Save in the background, and call then only if that succeeded."""
         self._state.settle()
         document = self._state.document
-        if self.saving:
+        if self._state.editing:
+            self._tasks.when_free(partial(self.save, then, overwrite))
+        elif self.saving:
             self._then = then or self._then
         elif document is None or not document.modified:
             self.saved.emit(SaveReport())
@@ -60,7 +62,8 @@ class Saver(QObject):
         """Tell whether the dataset can be left with no question."""
         self._state.settle()
         document = self._state.document
-        return not self.saving and (document is None or not document.modified)
+        busy = self.saving or self._state.editing
+        return not busy and (document is None or not document.modified)
 
     def before_leaving(self, leave: Next) -> None:
         """Call leave once the edits are saved or given up; never, if the user stays."""
@@ -71,8 +74,12 @@ class Saver(QObject):
         if self.saving:
             self._then = leave
             return
+        if self._state.editing:
+            self._tasks.when_free(partial(self.before_leaving, leave))
+            return
 
         def discard() -> None:
+            self._state.finish_editing()
             self.discarded.emit()
             leave()
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -18,14 +20,21 @@ from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.colours import class_colour
 from boxview.model.dataset import Dataset
-from boxview.model.errors import BoxviewError
+from boxview.model.errors import BoxviewError, Cancelled
 from boxview.model.forms import Form
 from boxview.model.images import ImageTable
 from boxview.model.notation import NOTATIONS, Notation
+from boxview.model.progress import Progress
 from boxview.ui.shell.form_cache import FormCache
+from boxview.ui.shell.tasks import Tasks
 
 IMAGE_VIEW = "Image"
 DIGITS = range(1, 10)  # the keys that stand for classes
+BULK = 200  # an edit of more boxes or images is made on a thread
+_QUICK_SECONDS = 0.02  # one that ends so soon greys out nothing, and refuses no key
+_EDITING = "A large edit is under way. Try again in a moment."
+
+Result = TypeVar("Result")
 
 
 class Drag(Struct, frozen=True):
@@ -62,8 +71,13 @@ class State(QObject):
     refused = Signal(str)  # why an edit or an action could not be done
     shapes_failed = Signal(str)  # why they cannot be read; sent in the middle of painting
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, tasks: Tasks) -> None:
         super().__init__(parent)
+        # While this holds, another thread is changing the document and its inspection. Leave both
+        # alone: data is as it was before, and tasks.when_free waits for the end.
+        self.editing = False
+        self._tasks = tasks
+        self._unheard: list[Change] = []  # by the views, which get them afterwards
         self.view = IMAGE_VIEW
         self.came_from: str | None = None  # the view that Esc leads back to
         self.inspection: Inspection | None = None
@@ -98,7 +112,7 @@ class State(QObject):
     # The document
 
     def set_document(self, document: Document | None, image: int | None = None) -> None:
-        self.settle()
+        self.finish_editing()
         if self._unsubscribe is not None:
             self._unsubscribe()
         if self.inspection is not None:
@@ -114,15 +128,15 @@ class State(QObject):
     @property
     def blocked(self) -> str | None:
         """Why nothing can be edited just now."""
-        return self._blocks[-1] if self._blocks else None
+        return _EDITING if self.editing else self._blocks[-1] if self._blocks else None
 
     @property
     def editable(self) -> bool:
-        return self.document is not None and not self._blocks
+        return self.document is not None and not self.blocked
 
     def block(self, reason: str) -> Callable[[], None]:
         """Refuse all edits until the returned function is called."""
-        self.settle()
+        self.finish_editing()
         self._blocks.append(reason)
         self.blocked_changed.emit()
 
@@ -145,22 +159,104 @@ class State(QObject):
             return False
         return True
 
+    def edit_many(
+        self,
+        count: int,
+        text: str,
+        change: Callable[[Editor], Result],
+        then: Callable[[Result], object] | None = None,
+        merge_key: object = None,
+    ) -> None:
+        """Like edit, for so many boxes or images. Change may run on a thread; then follows it."""
+        title = text[:1].upper() + text[1:]
+
+        def work(editor: Editor, progress: Progress) -> Result:
+            with editor.step(text, merge_key):
+                result = change(editor)
+                progress.report(title)  # the last moment to cancel
+            return result
+
+        self.carry_out(count, title, work, then)
+
+    def travel(self, back: bool, then: Callable[[Change | None], object]) -> None:
+        """Undo or redo the step that is next."""
+        assert self.document is not None
+        history = self.document.editor.history
+        step = (history.done if back else history.undone)[-1]
+        title, go = ("Undoing", Editor.undo) if back else ("Redoing", Editor.redo)
+        count = len(step.delta.boxes) + len(step.delta.images)
+        self.carry_out(count, title, lambda editor, _: go(editor), then)
+
+    def carry_out(
+        self,
+        count: int,
+        title: str,
+        work: Callable[[Editor, Progress], Result],
+        then: Callable[[Result], object] | None,
+        failed: Callable[[BoxviewError], object] | None = None,
+    ) -> None:
+        """Change so many boxes or images, on a thread if they are many."""
+        if count > BULK:
+            self.settle()
+        document, then = self.document, then or (lambda _: None)
+        if document is None or self.blocked:
+            self.refused.emit(self.blocked or "Open a dataset first.")
+            return
+
+        def fail(error: BoxviewError) -> None:
+            if failed is not None:
+                failed(error)
+            elif not isinstance(error, Cancelled):
+                self.refused.emit(str(error))
+
+        def apart(progress: Progress) -> Result:
+            document.data.detach()
+            return work(document.editor, progress)
+
+        if count > BULK:
+            self.editing, self.data = True, document.data.view()
+            ends = partial(self._catch_up, then), partial(self._catch_up, fail)
+            self._tasks.start(title, apart, *ends, alone=True)
+            self._tasks.wait_until_free(_QUICK_SECONDS)
+            if self.editing:
+                self.blocked_changed.emit()
+            return
+        try:
+            result = work(document.editor, Progress())
+        except BoxviewError as error:
+            fail(error)
+        else:
+            then(result)
+
+    def _catch_up(self, then: Callable[[Result], object], outcome: Result) -> None:
+        assert self.document is not None
+        self.editing, self.data = False, self.document.data
+        while self._unheard:
+            self._follow(self._unheard.pop(0))
+        self.blocked_changed.emit()
+        then(outcome)
+
     def reshape(self, text: str, row: int, form: Form, merge_key: object = None) -> bool:
-        return self.reshape_all(text, {row: form}, merge_key)
+        return self.edit(text, partial(self._reshape, {row: form}), merge_key)
 
-    def reshape_all(self, text: str, forms: Mapping[int, Form], merge_key: object = None) -> bool:
-        """Give rows other forms as one undo step, or tell the user why not.
+    def reshape_all(
+        self,
+        text: str,
+        forms: Mapping[int, Form],
+        then: Callable[[None], object] | None = None,
+        merge_key: object = None,
+    ) -> None:
+        self.edit_many(len(forms), text, partial(self._reshape, forms), then, merge_key)
 
-        A format may want one kind throughout, so a row takes another only along with the rest.
-        """
-        boxes, rows = self.data.boxes, list(forms)
+    def _reshape(self, forms: Mapping[int, Form], editor: Editor) -> None:
+        """A format may want one kind throughout, so a row takes another only with the rest."""
+        boxes, rows = editor.data.boxes, list(forms)
         changing = {form.kind: form for row, form in forms.items() if form.kind != boxes.kind[row]}
         for kind, form in changing.items():
             whole = int(np.count_nonzero(boxes.alive & (boxes.kind != kind))) <= len(rows)
             if why := self.refusal(form, converting=whole):
-                self.refused.emit(why)
-                return False
-        return self.edit(text, lambda editor: editor.reshape(rows, [*forms.values()]), merge_key)
+                raise BoxviewError(why)
+        editor.reshape(rows, [*forms.values()])
 
     def refusal(self, form: Form, *, converting: bool = False) -> str | None:
         """Say why the files could not hold a shape or keypoints."""
@@ -168,6 +264,12 @@ class State(QObject):
 
     def settle(self) -> None:
         self.settling.emit()
+
+    def finish_editing(self) -> None:
+        """Settle, and hold up the window until no other thread is changing the document."""
+        self.settle()
+        while self.editing:
+            self._tasks.wait_until_free()
 
     @property
     def whole_pixels(self) -> bool:
@@ -180,6 +282,9 @@ class State(QObject):
         return own or NOTATIONS["xyxy"]
 
     def _follow(self, change: Change) -> None:
+        if self.editing:
+            self._unheard.append(change)
+            return
         if change.classes:
             living = self.data.classes.order
             self.hidden_classes &= frozenset(living)

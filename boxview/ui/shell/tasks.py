@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import TypeVar
 
+from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 
 from boxview.files.state import log_exception
@@ -28,6 +32,7 @@ class Task:
         self.step = (title, 0, 0)  # the latest text, done and total; whoever shows it polls
         self.progress = Progress(self._note)
         self.abandoned = False
+        self.outcome: list[Callable[[], object]] = []  # what follows its end, until that is called
 
     def cancel(self) -> None:
         """Ask the work to stop. If it finishes all the same, its result is still delivered."""
@@ -54,6 +59,8 @@ class Tasks(QObject):
         self.running: dict[Task, threading.Thread] = {}
         self.ready_to_paint: Callable[[], bool] = lambda: True
         self._closed = False
+        self._alone: Task | None = None
+        self._waiting: list[Callable[[], object]] = []  # for that one to end
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def start(
@@ -64,9 +71,15 @@ class Tasks(QObject):
         failed: Callable[[BoxviewError], object] | None = None,
         *,
         quiet: bool = False,
+        alone: bool = False,
     ) -> Task:
-        """Run work on a thread, then call done or failed. A cancelled task fails with Cancelled."""
+        """Run work on a thread, then call done or failed. A cancelled task fails with Cancelled.
+
+        While one runs alone, the results of the others wait.
+        """
         task = Task(title, quiet)
+        if alone:
+            self._alone = task
 
         def run() -> None:
             outcome: Callable[[], object]
@@ -80,7 +93,8 @@ class Tasks(QObject):
                 outcome = partial(failed or self.report, BoxviewError(log_exception(error)))
             if time.thread_time() > _HEAVY_SECONDS:
                 return_freed_memory()
-            self.post(partial(self._finish, task, outcome))
+            task.outcome.append(outcome)
+            self.post(partial(self._finish, task))
 
         self.running[task] = threading.Thread(target=run, name=f"boxview: {title}")
         self.running[task].start()
@@ -90,6 +104,20 @@ class Tasks(QObject):
     def post(self, call: Callable[[], object]) -> None:
         """Run something on the window's thread; any thread may ask."""
         self._posted.emit(call)
+
+    def when_free(self, call: Callable[[], object]) -> None:
+        """Run something now, or once the task that runs alone has ended."""
+        if self._alone is None:
+            call()
+        else:
+            self._waiting.append(call)
+
+    def wait_until_free(self, seconds: float | None = None) -> None:
+        """Hold up the window for the task that runs alone, and take its result if it ends."""
+        if self._alone is not None:
+            self.running[self._alone].join(seconds)
+            if not self.running[self._alone].is_alive():
+                self._finish(self._alone)
 
     def let_window_paint(self) -> None:
         """Pause a task until the window has caught up, which beside it would take twice as long."""
@@ -107,6 +135,20 @@ class Tasks(QObject):
         self.post(lambda: look(False))
         while not (self._closed or painted.wait(0.02) or time.monotonic() > deadline):
             pass
+
+    def import_charts(self, module: str) -> None:
+        """Import, in a task, what uses pyqtgraph. That is slow, and asks for every class of Qt.
+
+        PySide makes a class on first use, and crashes if the window runs into a half-made one.
+        """
+        for qt in () if module in sys.modules else (QtCore, QtGui, QtWidgets):
+            made = threading.Event()
+            self.post(partial(inspect.getmembers, qt))
+            self.post(made.set)
+            while not made.wait(0.02):
+                if self._closed:
+                    raise Cancelled
+        import_module(module)
 
     def wait(self, seconds: float) -> None:
         """Give the running tasks this long, and take the results of those that end."""
@@ -128,11 +170,23 @@ class Tasks(QObject):
         if not self._closed:
             call()
 
-    def _finish(self, task: Task, outcome: Callable[[], object]) -> None:
+    def _finish(self, task: Task) -> None:
+        if not task.outcome:
+            return
+        if task is self._alone:
+            self._alone = None
+        if self._alone is not None:
+            self._waiting.append(partial(self._finish, task))
+            return
+        outcome = task.outcome.pop()
         self.running.pop(task).join()
         self.changed.emit()
-        if not task.abandoned:
-            outcome()
+        try:
+            if not task.abandoned:
+                outcome()
+        finally:
+            while self._waiting and self._alone is None and not self._closed:
+                self._waiting.pop(0)()
 
     def report(self, error: BoxviewError) -> None:
         if not isinstance(error, Cancelled):

@@ -43,8 +43,8 @@ class MainWindow(QMainWindow):
         super().__init__()
         theme.apply(settings.get("scheme", "system"))
         self.settings = settings
-        self.state = state = State(self)
         self.tasks = Tasks(self)
+        self.state = state = State(self, self.tasks)
         self.inspector = Inspector(self, state, self.tasks)
         self.action_table = ActionTable(self, state)
         self.notices = NoticeBar()
@@ -72,6 +72,7 @@ class MainWindow(QMainWindow):
         state.view_changed.connect(self._show_view)
         state.edited.connect(self._show_modified)
         state.refused.connect(lambda text: self.notices.post("refused", text, "warning"))
+        state.blocked_changed.connect(lambda: self.notices.setEnabled(not state.editing))
         state.image_changed.connect(lambda: self.notices.dismiss("refused"))
         self.tasks.ready_to_paint = self._has_all_to_paint
         self.tasks.failed.connect(lambda text: self.notices.post("failed", text, "error"))
@@ -138,6 +139,7 @@ class MainWindow(QMainWindow):
             event.ignore()
             self.saver.before_leaving(self.shut_down)
             return
+        self.state.finish_editing()  # so that the journal gets all of it
         self.closing.emit()
         self.settings.set("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
         self.workspace.store(self.settings)
@@ -154,8 +156,11 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         if paths := [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]:
             event.acceptProposedAction()
-            if not any(handle(paths) for handle in self.drop_handlers):
-                self.opener.open(paths[0])
+            self.tasks.when_free(partial(self._take_drop, paths))
+
+    def _take_drop(self, paths: list[str]) -> None:
+        if not any(handle(paths) for handle in self.drop_handlers):
+            self.opener.open(paths[0])
 
     def _has_all_to_paint(self) -> bool:
         appearing = self.isVisible() and not self.windowHandle().isExposed()

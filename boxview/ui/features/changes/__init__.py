@@ -88,9 +88,10 @@ class _Content(QSplitter):
 
     def showEvent(self, event: QShowEvent) -> None:
         """Start at the box or the image that the user was working on."""
+        self._changes = None
         self.refresh()
         state, changes = self._state, self._changes
-        if changes is None:
+        if changes is None or state.editing:
             return
         selected = np.isin(changes.rows, state.selection[:1])
         here = state.data.boxes.image[changes.rows] == state.image
@@ -103,7 +104,10 @@ class _Content(QSplitter):
 
     def refresh(self) -> None:
         document = self._state.document
-        self._changes = ChangeList(document) if document and self.isVisible() else None
+        if document is None or not self.isVisible():
+            self._changes = None
+        elif not self._state.editing:
+            self._changes = ChangeList(document)
         count = len(self._changes or ())
         self._current = max(min(self._current, count - 1), 0)
         self._panel.summary.setText(f"{count:,}")
@@ -167,4 +171,4 @@ class _Content(QSplitter):
     def _revert_all(self) -> None:
         if changes := self._changes:
             text = f"revert {counted(len(changes), 'change')}"
-            self._state.edit(text, lambda _: changes.revert_all())
+            self._state.edit_many(len(changes), text, lambda _: changes.revert_all())

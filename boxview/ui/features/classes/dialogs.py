@@ -160,9 +160,13 @@ class NameDialog(_ClassDialog):
         merges = self._data.classes.find(name) is not None
         verb, word = ("merge", "into") if merges else ("rename", "to")
         text = f"{verb} {_name(self._data, class_id)} {word} “{name}”"
-        done = state.edit(text, lambda editor: editor.rename_class(class_id, name))
-        if done and (found := self._data.classes.find(name)) is not None:
-            state.set_active_class(found)
+
+        def activate(_: None) -> None:
+            if (found := state.data.classes.find(name)) is not None:
+                state.set_active_class(found)
+
+        count = self._data.boxes_per_class()[class_id]
+        state.edit_many(count, text, lambda editor: editor.rename_class(class_id, name), activate)
 
 
 class MergeDialog(_ClassDialog):
@@ -198,10 +202,13 @@ class MergeDialog(_ClassDialog):
         self._foretell(text, gone != into)
 
     def _run(self) -> None:
-        gone, into = self._pair()
-        text = f"merge {_name(self._data, gone)} into {_name(self._data, into)}"
-        if self._state.edit(text, lambda editor: editor.merge_classes(gone, into)):
-            self._state.set_active_class(into)
+        state, (gone, into) = self._state, self._pair()
+        state.edit_many(
+            self._data.boxes_per_class()[gone],
+            f"merge {_name(self._data, gone)} into {_name(self._data, into)}",
+            lambda editor: editor.merge_classes(gone, into),
+            lambda _: state.set_active_class(into),
+        )
 
 
 class OrderDialog(_ClassDialog):
@@ -264,7 +271,8 @@ class OrderDialog(_ClassDialog):
         self._list.viewport().update()
 
     def _run(self) -> None:
-        self._state.edit("reorder classes", lambda editor: editor.reorder_classes(self._order))
+        order, count = self._order, sum(self._counts)
+        self._state.edit_many(count, "reorder classes", lambda e: e.reorder_classes(order))
 
 
 def ask_for_digit(parent: QWidget, state: State, class_id: int) -> None:
@@ -283,8 +291,8 @@ def ask_for_digit(parent: QWidget, state: State, class_id: int) -> None:
 
 def ask_to_delete(parent: QWidget, state: State, class_id: int) -> None:
     data, name = state.data, _name(state.data, class_id)
-    delete = partial(state.edit, f"delete class {name}", lambda e: e.delete_class(class_id))
-    count = int(data.boxes_per_class()[class_id])
+    count, step = int(data.boxes_per_class()[class_id]), f"delete class {name}"
+    delete = partial(state.edit_many, count, step, lambda editor: editor.delete_class(class_id))
     text = f"This also deletes its {_usage(data, [class_id])}." if count else "It has no boxes."
     verb = f"Delete {counted(count, 'box')}" if count else "Delete"
     text += _renumbering(state, data.classes.removed(class_id))

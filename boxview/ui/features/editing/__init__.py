@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject, QPoint
 from PySide6.QtGui import QCursor
 
-from boxview.document.editor import Editor, Step
+from boxview.document.editor import Change, Editor, Step
 from boxview.model.arrays import NO_ROWS, Floats
 from boxview.model.errors import counted
 from boxview.model.shapes import Kind, OrientedBox
@@ -130,11 +130,11 @@ class Editing(QObject):
         return " ".join([verb, *(step.text for step in self._steps(back)[-1:])])
 
     def _travel(self, back: bool) -> None:
-        """Undo or redo, and go to where that happened."""
-        state = self._state
-        assert state.document is not None
         text = self._travel_text("Undid" if back else "Redid", back)
-        change = state.document.editor.undo() if back else state.document.editor.redo()
+        self._state.travel(back, partial(self._go_to_change, text))
+
+    def _go_to_change(self, text: str, change: Change | None) -> None:
+        state = self._state
         images = state.data.images.in_order(change.images) if change else NO_ROWS
         images = images[state.data.images.alive[images]]
         if change is not None and len(images):
@@ -174,7 +174,7 @@ class Editing(QObject):
     def _delete(self) -> None:
         state, rows, point = self._state, self._state.selection, self._canvas.mouse.point
         if point is None:
-            state.edit(f"delete {counted(len(rows), 'box')}", lambda editor: editor.remove(rows))
+            edits.delete_boxes(state, rows)
         else:
             row = int(state.selected_here()[0])
             form = points.without_point(state.shown_form(row), point)

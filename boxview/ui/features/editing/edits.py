@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from boxview.document.editor import Editor
+from boxview.model.arrays import Ints
 from boxview.model.attributes import Attributes
 from boxview.model.errors import counted
 from boxview.model.forms import Form
@@ -73,15 +74,21 @@ def set_class(state: State, label: int | str) -> None:
     """Give the selected boxes a class, and make it the class of new boxes."""
     rows = state.selection
 
-    def relabel(editor: Editor) -> None:
-        editor.relabel(rows, _class_id(editor, label))
+    def relabel(editor: Editor) -> int:
+        editor.relabel(rows, class_id := _class_id(editor, label))
+        return class_id
+
+    def activate(class_id: int) -> None:
+        state.hide_classes(state.hidden_classes - {class_id})
+        state.set_active_class(class_id)
 
     text = f"relabel {counted(len(rows), 'box')}" if len(rows) else f"add class “{label}”"
-    if state.edit(text, relabel):
-        class_id = state.data.classes.find(label) if isinstance(label, str) else label
-        if class_id is not None:
-            state.hide_classes(state.hidden_classes - {class_id})
-            state.set_active_class(class_id)
+    state.edit_many(len(rows), text, relabel, activate)
+
+
+def delete_boxes(state: State, rows: Ints) -> None:
+    text = f"delete {counted(len(rows), 'box')}"
+    state.edit_many(len(rows), text, lambda editor: editor.remove(rows))
 
 
 def set_attributes(state: State, values: Mapping[str, object]) -> None:
@@ -89,7 +96,7 @@ def set_attributes(state: State, values: Mapping[str, object]) -> None:
     rows, document = state.selection, state.document
     if document is not None and values:
         text = f"change {', '.join(values)} of {counted(len(rows), 'box')}"
-        state.edit(text, lambda _: document.set_attributes(rows, values))
+        state.edit_many(len(rows), text, lambda _: document.set_attributes(rows, values))
 
 
 def _class_id(editor: Editor, label: int | str) -> int:

@@ -21,6 +21,7 @@ from boxview.ui.canvas.picking import Grip
 from boxview.ui.features.editing import edits
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.shell.actions import Action
+from boxview.ui.shell.state import BULK
 from boxview.ui.shell.window import ExclusiveWork, MainWindow
 
 _MENU = "Edit/Shape"
@@ -130,9 +131,8 @@ class ShapeEditing(QObject):
                 turned[row] = points.reshaped(form, box.rotated(degrees))
         if not turned:
             self._window.status.say("Only boxes and oriented boxes can be rotated")
-        self._state.reshape_all(
-            f"rotate {counted(len(turned), 'box')}", turned, ("rotate", rows.tobytes())
-        )
+        text = f"rotate {counted(len(turned), 'box')}"
+        state.reshape_all(text, turned, merge_key=("rotate", rows.tobytes()))
 
     def _remove_piece(self) -> None:
         state, row, point = self._state, self._state.only_selected(), self._mouse.point
@@ -160,10 +160,12 @@ class ShapeEditing(QObject):
 
     def _simplify(self) -> None:
         def finish(forms: dict[int, Form]) -> None:
-            if self._state.reshape_all(f"simplify {counted(len(forms), 'polygon')}", forms):
+            text = f"simplify {counted(len(forms), 'polygon')}"
+            left = f"Simplified {counted(len(forms), 'polygon')}"
+            if len(forms) <= BULK:
                 count = sum(len(each) for form in forms.values() for each in form.outlines())
                 left = f"Simplified to {count:,} vertices" if forms else "Nothing to simplify"
-                self._window.status.say(left)
+            self._state.reshape_all(text, forms, lambda _: self._window.status.say(left))
 
         self._in_background("Simplifying", self._state.selection, _simpler, finish)
 
@@ -178,9 +180,9 @@ class ShapeEditing(QObject):
 
         def finish(forms: dict[int, Form]) -> None:
             what = f"{counted(len(forms), 'annotation')} to {_KINDS[kind]}"
-            if self._state.reshape_all(f"convert {what}", forms):
-                rest = f"; {len(rows) - len(forms):,} left alone" if len(forms) < len(rows) else ""
-                self._window.status.say(f"Converted {what}{rest}")
+            rest = f"; {len(rows) - len(forms):,} left alone" if len(forms) < len(rows) else ""
+            say = self._window.status.say
+            state.reshape_all(f"convert {what}", forms, lambda _: say(f"Converted {what}{rest}"))
 
         self._in_background("Converting", rows, partial(conversion.converted, kind=kind), finish)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
@@ -105,6 +104,8 @@ class EvaluationView(QObject):
         state, predictions = self._state, self._shown.predictions
         if not self._stale or self._job.task or state.view != EVALUATION or not self._view.layout():
             return
+        if state.editing:
+            return
         if predictions is None or not predictions.judged.any():
             self._advise(_NO_LABELS)
             self._bar.hide()
@@ -122,7 +123,7 @@ class EvaluationView(QObject):
         evaluate = predictions.evaluator(images, self._metric.currentData(), known)
 
         def work(progress: Progress) -> Evaluation:
-            import_module("boxview.ui.features.evaluation.page")  # pyqtgraph takes half a second
+            self._window.tasks.import_charts("boxview.ui.features.evaluation.page")
             return evaluate(progress)
 
         if known is None:

@@ -70,7 +70,8 @@ class Files(QObject):
                 keys=("Ctrl+S",),
                 icon="floppy-disk",
                 tip="Write the edits into the dataset's own files",
-                enabled=lambda: state.editable,
+                enabled=lambda: state.editable or state.editing,
+                waits=True,
             ),
             Action(
                 "close_dataset",
@@ -81,7 +82,7 @@ class Files(QObject):
                 keys=("Ctrl+W",),
                 enabled=lambda: state.document is not None,
             ),
-            Action("quit", "Quit", window.close, "File", 90, keys=("Ctrl+Q",)),
+            Action("quit", "Quit", window.close, "File", 90, keys=("Ctrl+Q",), waits=True),
         )
         window.start_screen.setLayout(column(StartScreen(opener, window.settings)))
         self._recent = QMenu("Open recent", window)

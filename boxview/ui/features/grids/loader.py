@@ -52,7 +52,7 @@ class TileLoader(QObject):
         self._lock = threading.Lock()  # for the three below
         self._queue: dict[int, list[Key]] = {}  # by image, the most urgent first
         self._underway: set[Key] = set()
-        self._job = state.data.images, 0  # the images and the side
+        self._job = state.document, state.data.images, 0  # the last is the side
         state.document_changed.connect(self._forget)
 
     def get(self, key: Key) -> Thumb | None:
@@ -70,7 +70,7 @@ class TileLoader(QObject):
             if (thumb is None or thumb.side < side) and key not in self._underway:
                 queue.setdefault(key[0], []).append(key)
         with self._lock:
-            self._queue, self._job = queue, (self._state.data.images, side)
+            self._queue, self._job = queue, (self._state.document, self._state.data.images, side)
         self._staff()
 
     def _forget(self) -> None:
@@ -97,11 +97,11 @@ class TileLoader(QObject):
                     return
                 keys = self._queue.pop(next(iter(self._queue)))
                 self._underway.update(keys)
-                table, side = self._job
-            self._tasks.post(partial(self._keep, table, keys, _decode(table, keys, side)))
+                document, table, side = self._job
+            self._tasks.post(partial(self._keep, document, keys, _decode(table, keys, side)))
 
-    def _keep(self, table: ImageTable, keys: list[Key], thumbs: list[Thumb]) -> None:
-        if table is not self._state.data.images:
+    def _keep(self, document: object, keys: list[Key], thumbs: list[Thumb]) -> None:
+        if document is not self._state.document:
             return
         with self._lock:
             self._underway.difference_update(keys)

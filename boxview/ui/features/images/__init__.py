@@ -110,9 +110,13 @@ class ManagingImages(QObject):
             state.refused.emit("Only an image without boxes can be still to label.")
             return
         text = f"{counted(len(images), 'image')} as {'background' if background else 'to label'}"
-        if state.edit(f"mark {text}", lambda editor: editor.set_background(images, background)):
-            deleted = f", and deleted {counted(boxes, 'box')}" if boxes else ""
-            self._window.status.say(f"Marked {text}{deleted} · Ctrl+Z undoes it")
+        deleted = f", and deleted {counted(boxes, 'box')}" if boxes else ""
+        state.edit_many(
+            len(images),
+            f"mark {text}",
+            lambda editor: editor.set_background(images, background),
+            lambda _: self._window.status.say(f"Marked {text}{deleted} · Ctrl+Z undoes it"),
+        )
 
     def _move(self) -> None:
         from boxview.ui.features.images.dialogs import SplitPicker

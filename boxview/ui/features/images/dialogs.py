@@ -80,8 +80,8 @@ class SplitPicker(Picker[str]):
             split = split_named(editor.data.images, state.document.source, offer)
             editor.set_split(self._images, split)
 
-        if state.edit(f"move {what}", move):
-            self._window.status.say(f"Moved {what} · Ctrl+Z undoes it")
+        say, done = self._window.status.say, f"Moved {what} · Ctrl+Z undoes it"
+        state.edit_many(len(self._images), f"move {what}", move, lambda _: say(done))
 
 
 class _EditDialog(WorkingDialog):
@@ -148,11 +148,14 @@ class AddDialog(_EditDialog):
         self.offer(summary, additions.notes, partial(self._add, additions) if count else None)
 
     def _add(self, additions: Additions) -> None:
-        state, split, added = self._window.state, self.split.currentData(), list[int]()
-        what = counted(len(additions.images), "image") + (f" to {split}" if split else "")
-        if state.edit(f"add {what}", lambda editor: added.extend(add(editor, additions, split))):
-            state.go_to(int(added[0]))
-            self._window.status.say(f"Added {what}; not saved yet")
+        window, split, count = self._window, self.split.currentData(), len(additions.images)
+        what = counted(count, "image") + (f" to {split}" if split else "")
+
+        def show(added: Ints) -> None:
+            window.state.go_to(int(added[0]))
+            window.status.say(f"Added {what}; not saved yet")
+
+        window.state.edit_many(count, f"add {what}", lambda e: add(e, additions, split), show)
 
 
 class SplitDialog(_EditDialog):
@@ -197,9 +200,9 @@ class SplitDialog(_EditDialog):
         self.offer(summary, plan.notes, partial(self._move, plan) if plan.count else None)
 
     def _move(self, plan: Resplit) -> None:
-        what = counted(plan.count, "image")
-        if self._window.state.edit(f"move {what} between splits", plan.apply):
-            self._window.status.say(f"Moved {what}: {plan.summary()}; not saved yet")
+        window, what = self._window, counted(plan.count, "image")
+        text, done = f"move {what} between splits", f"Moved {what}: {plan.summary()}; not saved yet"
+        window.state.edit_many(plan.count, text, plan.apply, lambda _: window.status.say(done))
 
 
 def compare(window: MainWindow, choices: dict[int, str], remove: Callable[[int], object]) -> None:

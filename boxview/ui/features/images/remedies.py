@@ -59,10 +59,13 @@ def remove_images(window: MainWindow, images: Ints) -> None:
     what = counted(len(images), "image")
     if len(images) == 1:
         what = shortened(state.data.images.name(int(images[0])), 40)
-    if state.edit(f"remove {what}", lambda editor: editor.remove_images(images)):
-        window.status.say(
-            f"Removed {what} · Ctrl+Z undoes it · a save keeps it in .boxview/removed"
-        )
+    done = f"Removed {what} · Ctrl+Z undoes it · a save keeps it in .boxview/removed"
+    state.edit_many(
+        len(images),
+        f"remove {what}",
+        lambda editor: editor.remove_images(images),
+        lambda _: window.status.say(done),
+    )
 
 
 def told_apart(data: Dataset, image: int, other: int) -> str:
@@ -123,4 +126,4 @@ def _train_on(window: MainWindow, group: ProblemGroup, positions: Ints) -> None:
 
     images, split = group.findings.images[positions], training_split(window.state.data.images)
     text = f"move {counted(len(images), 'image')} to {split}"
-    window.state.edit(text, lambda editor: editor.set_split(images, split))
+    window.state.edit_many(len(images), text, lambda editor: editor.set_split(images, split))

@@ -192,25 +192,34 @@ class Importing(QObject):
             BringInPanel(window, document, bring, merge, way).open()
 
     def _merge(self, document: Document, plan: Merge, mapping: ClassMap) -> None:
-        state = self._window.state
-        if state.document is not document:
-            state.refused.emit("The dataset was read again meanwhile. Merge the other again.")
-        elif state.edit("merge a dataset", lambda editor: plan.apply(editor, mapping)):
+        state, count = self._window.state, len(plan.images) + len(plan.job.rows)
+
+        def show(_: object) -> None:
             state.go_to(int(plan.owners.max()))
             self._window.status.say(f"Added {counted(len(plan.images), 'image')}; not saved yet")
+
+        if state.document is not document:
+            state.refused.emit("The dataset was read again meanwhile. Merge the other again.")
+        else:
+            state.edit_many(count, "merge a dataset", lambda e: plan.apply(e, mapping), show)
 
     def _bring(self, document: Document, incoming: Incoming, replacing: bool) -> None:
         from boxview.document.layers.bring_in import bring_in
 
-        state = self._window.state
-        if state.document is not document:
-            state.refused.emit("The dataset was read again meanwhile. Bring the labels in again.")
-        elif state.edit("bring in labels", lambda e: bring_in(e, incoming, replace=replacing)):
+        state, count = self._window.state, len(incoming.fresh) + len(incoming.replaced) * replacing
+
+        def show(_: None) -> None:
             added = incoming.data.boxes.image[incoming.fresh]
             if len(added) and state.image not in added:
                 state.go_to(int(added.min()))
             removed = f" and removed {len(incoming.replaced):,}" * replacing
             self._window.status.say(f"Added {counted(len(added), 'box')}{removed}; not saved yet")
+
+        if state.document is not document:
+            state.refused.emit("The dataset was read again meanwhile. Bring the labels in again.")
+        else:
+            change = partial(bring_in, incoming=incoming, replace=replacing)
+            state.edit_many(count, "bring in labels", change, show)
 
 
 def names_encoding(problem: Problem) -> bool:

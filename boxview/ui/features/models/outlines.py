@@ -170,10 +170,13 @@ class Outlining(QObject):
         def finish(result: tuple[dict[int, Form], int]) -> None:
             forms, missed = result
             what = counted(len(rows) - missed, "box")
-            if state.reshape_all(f"outline {what}", forms):
+
+            def show(_: None) -> None:
                 self._image_view.show_shapes()
                 rest = f"; nothing was found in {missed:,}" if missed else ""
                 self._window.status.say(f"Outlined {what}{rest} · Ctrl+Z undoes it")
+
+            state.reshape_all(f"outline {what}", forms, show)
 
         self._work.start("Outlining", work, finish, lambda error: state.refused.emit(str(error)))
 

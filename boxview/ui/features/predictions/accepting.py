@@ -159,7 +159,7 @@ class Accepting(QObject):
             self._add(self._new_among(own))
 
     def _accept_here(self) -> None:
-        self._state.select(self._add(self._new_among(self._shown.here())))
+        self._add(self._new_among(self._shown.here()), select=True)
 
     def _new_among(self, own: Ints) -> Ints:
         predictions = self._shown.predictions
@@ -204,11 +204,16 @@ class Accepting(QObject):
         answer = Answer("Accept", add, "primary")
         ask(self._window, f"Add {count} as labels?", "\n".join(lines), answer)
 
-    def _add(self, own: Ints) -> Ints:
-        predictions, added = self._shown.predictions, [NO_ROWS]
+    def _add(self, own: Ints, *, select: bool = False) -> None:
+        predictions, state, say = self._shown.predictions, self._state, self._window.status.say
         text = f"accept {counted(len(own), 'prediction')}"
+
+        def show(added: Ints) -> None:
+            say(f"Done: {text} · Ctrl+Z undoes it")
+            if select:
+                state.select(added)
+
         if predictions is None or not len(own):
-            self._window.status.say("Nothing to add: no prediction shown here lacks a label")
-        elif self._state.edit(text, lambda _: added.append(add_as_labels(predictions, own))):
-            self._window.status.say(f"Done: {text} · Ctrl+Z undoes it")
-        return added[-1]
+            say("Nothing to add: no prediction shown here lacks a label")
+        else:
+            state.edit_many(len(own), text, lambda _: add_as_labels(predictions, own), show)

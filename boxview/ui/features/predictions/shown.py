@@ -56,7 +56,8 @@ class ShownPredictions(QObject):
 
     @property
     def predictions(self) -> Predictions | None:
-        return self.comparison.predictions if self.comparison else None
+        """None during a bulk edit too, whose thread is matching them again."""
+        return self.comparison.predictions if self.comparison and not self._state.editing else None
 
     @property
     def singled_out(self) -> bool:
@@ -132,12 +133,12 @@ class ShownPredictions(QObject):
         return self._wish or propose(self.predictions, self.chosen)
 
     def colour_of(self, class_id: int) -> QColor:
-        classes = self.predictions.data.classes if self.predictions else None
+        classes = self.comparison.predictions.data.classes if self.comparison else None
         return self._state.colour_of(class_id, classes)
 
     def verdict(self, prediction: int) -> Verdict:
-        assert self.predictions is not None
-        return Verdict(int(self.predictions.matching.verdicts[prediction]))
+        assert self.comparison is not None
+        return Verdict(int(self.comparison.predictions.matching.verdicts[prediction]))
 
     def _forget(self) -> None:
         if self.comparison is not None:
@@ -156,11 +157,11 @@ class ShownPredictions(QObject):
     def _follow_selection(self) -> None:
         """Selecting one label chooses the prediction on it."""
         predictions, state = self.predictions, self._state
-        if predictions is None or self._choosing:
+        if self._choosing:
             return
         before, self.chosen, self._wish = self.chosen, None, None
         rows, own = state.selected_here(), self.here()
-        if len(rows) == len(state.selection) == 1 and len(own):
+        if predictions is not None and len(rows) == len(state.selection) == 1 and len(own):
             overlap = geometry.iou(predictions.boxes.edges[own], state.data.boxes.edges[rows])
             found = predictions.matching.label_of[own] == rows[0]
             best = int(own[(overlap + found).argmax()])

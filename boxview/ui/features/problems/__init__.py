@@ -61,7 +61,7 @@ class ProblemList(QObject):
         table.add(*self._actions())
         self._button = window.toolbar.add_button("end", table["problems"], "Problems", telling=True)
         panel.chosen.connect(self._go)
-        table["undo"].triggered.connect(self._return_to_mended)
+        table["undo"].triggered.connect(lambda: window.tasks.when_free(self._return_to_mended))
         state.image_markers.append(self._mark_image)
         state.document_changed.connect(self._start_over)
         state.view_changed.connect(self._place)

@@ -45,7 +45,7 @@ class ProblemPanel(Panel):
 
     @property
     def listing(self) -> Listing:
-        if self._stale:
+        if self._stale and not self._state.editing:  # which keeps the user's place
             self._stale = False
             self._listing.fill(self._inspector.problems, self._inspector.matches)
         return self._listing
@@ -78,7 +78,8 @@ class ProblemPanel(Panel):
             self._show()
 
     def _show(self) -> None:
-        listing, problems = self.listing, self._inspector.problems
+        problems = self._inspector.problems
+        listing = Listing() if problems is None else self.listing
         bar = self.list.verticalScrollBar()
         self._rows, scrolled = {}, bar.value()
         counts = dict.fromkeys(("error", "warning"), 0)
@@ -118,7 +119,7 @@ class ProblemPanel(Panel):
         return offers
 
     def _describe(self, line: int) -> Row:
-        if line >= self.listing.lines:
+        if line >= self.listing.lines or self._state.editing:
             return Row("")
         if line not in self._rows:
             self._rows[line] = self._row(*self.listing.at(line))

@@ -18,6 +18,7 @@ from boxview.model import geometry
 from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.progress import Progress
+from boxview.ui.features.editing.edits import delete_boxes
 from boxview.ui.features.files.unpacking import offer_to_unpack
 from boxview.ui.features.importing import WAYS_IN, Importing, names_encoding
 from boxview.ui.features.saving.outside_changes import OutsideWatch
@@ -105,7 +106,7 @@ def _fixable(state: State, group: ProblemGroup, positions: Ints) -> Ints:
 def _fix(state: State, group: ProblemGroup, positions: Ints) -> None:
     if (document := state.document) is not None:
         text = f"{FIXES[group.kind].verb} {counted(len(positions), 'box')}"
-        state.edit(text, lambda _: fix(document, group, positions))
+        state.edit_many(len(positions), text, lambda _: fix(document, group, positions))
 
 
 def _unclippable(state: State, group: ProblemGroup, positions: Ints) -> Ints:
@@ -170,7 +171,7 @@ def _keeping(state: State, later: bool, group: ProblemGroup, position: int) -> s
 def _delete(state: State, earlier: bool, group: ProblemGroup, positions: Ints) -> None:
     """Delete the box at fault, or else the earlier one that it clashes with."""
     rows = (group.findings.others if earlier else group.findings.rows)[positions]
-    state.edit(f"delete {counted(len(rows), 'box')}", lambda editor: editor.remove(rows))
+    delete_boxes(state, rows)
 
 
 def _mend(window: MainWindow, group: ProblemGroup, positions: Ints) -> None:

@@ -59,6 +59,8 @@ class Autosave(QObject):
 
     def _save(self) -> None:
         state, document = self._window.state, self._window.state.document
-        if document is not None and document.modified and state.editable and not self._paused:
+        if state.editing:
+            self._window.tasks.when_free(self._save)
+        elif document is not None and state.editable and document.modified and not self._paused:
             self._paused = True  # until it succeeds; the question for a format may be cancelled
             self._window.saver.save()

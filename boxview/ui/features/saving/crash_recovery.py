@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject
 
 from boxview.document.document import Document
 from boxview.document.saving.journal import Journal, Recovery, keep_list, recoveries
-from boxview.document.saving.replay import Replay
+from boxview.document.saving.replay import Outcome, Replay
 from boxview.model.errors import BoxviewError, counted
 from boxview.ui.shell.dialogs import Answer, ask
 from boxview.ui.shell.text import moment
@@ -52,7 +52,8 @@ class CrashRecovery(QObject):
         self._discarded, self._offers = False, []
 
     def _warn(self, text: str) -> None:
-        self._window.notices.post("journal", text, "warning")
+        window = self._window  # a bulk edit is journalled on its own thread
+        window.tasks.post(partial(window.notices.post, "journal", text, "warning"))
 
     def _take_offers(self, document: Document, found: list[Recovery]) -> None:
         if document is self._window.state.document:
@@ -103,12 +104,14 @@ class CrashRecovery(QObject):
         )
 
     def _apply(self, document: Document, recovery: Recovery, replay: Replay) -> None:
+        text, count = "restore unsaved edits", recovery.pending.delta.count
+        restored = partial(self._show_restored, document, recovery)
+        self._window.state.carry_out(
+            count, "Restoring edits", lambda *_: replay.apply(text), restored, self._fail
+        )
+
+    def _show_restored(self, document: Document, recovery: Recovery, outcome: Outcome) -> None:
         window = self._window
-        try:
-            outcome = replay.apply("restore unsaved edits")
-        except BoxviewError as error:
-            self._fail(error)
-            return
         # The old journal may go only once the new one holds the edits.
         self._settle(recovery, keep=self._journal is None or not self._journal.up_to_date)
         rows = document.storage.unsaved_rows()

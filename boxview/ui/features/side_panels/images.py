@@ -70,6 +70,8 @@ class ImagePanel(Panel):
 
     def _show_edits(self) -> None:
         document = self._state.document
+        if self._state.editing:
+            return
         self._unsaved = np.zeros(len(self._state.data.images), dtype=bool)
         self._unsaved[document.storage.unsaved_images() if document else NO_ROWS] = True
         self.list.viewport().update()

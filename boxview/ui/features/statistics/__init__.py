@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -63,7 +62,7 @@ class StatisticsView(QObject):
         colours = [state.colour_of(class_id).name() for class_id in data.classes.order]
 
         def work(_progress: Progress) -> Statistics:
-            import_module("boxview.ui.features.statistics.page")  # pyqtgraph takes half a second
+            self._window.tasks.import_charts("boxview.ui.features.statistics.page")
             figures = statistics(data, matches)
             bars = [
                 replace(b, colour=c) for b, c in zip(figures.classes.bars, colours, strict=True)
