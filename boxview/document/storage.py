@@ -317,7 +317,7 @@ class Storage:
         boxes, rows = self._editor.data.boxes, change.rows
         if len(self._unsaved) < len(boxes):
             self._unsaved = np.pad(self._unsaved, (0, len(boxes) + 1024 - len(self._unsaved)))
-        self._unsaved[rows] = boxes.state(rows).differs(self.saved.boxes.state(rows))
+        self._unsaved[rows] = boxes.differs(self.saved.boxes, rows)
         if len(change.image_rows):
             images = unique(self._unsaved_images, change.image_rows)
             delta = TableDelta.between(self.saved.images, self._editor.data.images, images)

@@ -116,6 +116,14 @@ class Table:
         state["alive"] &= known
         return state
 
+    def differs(self, earlier: Self, rows: Ints) -> Bools:
+        """Tell which of some rows differ from those of the table that this one grew from."""
+        if 4 * len(rows) < (count := len(earlier)):
+            return earlier.state(rows).differs(self.state(rows))
+        # For so many, whole columns are compared sooner than the rows are copied.
+        then, now = ({n: getattr(t, n)[:count] for n in self.EDITABLE} for t in (earlier, self))
+        return np.append(Values(then).differs(Values(now)), self.alive[count:])[rows]
+
     def assign(self, rows: Ints, state: Values) -> None:
         for name, values in state.items():
             getattr(self, name)[rows] = values

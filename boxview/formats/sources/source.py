@@ -337,7 +337,7 @@ class Source(Records):
     def _changed(self, rows: Ints, current: Dataset) -> Ints:
         """Return those of some rows whose records are no longer as they were read."""
         boxes = current.boxes
-        changed = self.dataset.boxes.state(rows).differs(boxes.state(rows))
+        changed = boxes.differs(self.dataset.boxes, rows)
         return rows[changed | (boxes.alive[rows] & self._restated(rows, current))]
 
     def _restated(self, rows: Ints, current: Dataset) -> Bools:

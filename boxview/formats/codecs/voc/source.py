@@ -273,7 +273,7 @@ class VocSource(PerImageSource):
             raise BoxviewError(f"{paths[0]} and {paths[1]} differ in size. Nothing was saved.")
         objects, classes, masks = renumbered[old], recoded[before], []
         rows = boxes.rows_of(image, dead_too=True)
-        for row in rows[read.state(rows).differs(boxes.state(rows))].tolist():
+        for row in rows[boxes.differs(read, rows)].tolist():
             was_read = row < len(read) and read.alive[row]
             pixels = old == read.record[row] + 1 if was_read else np.zeros(old.shape, dtype=bool)
             pixels &= old != VOID
