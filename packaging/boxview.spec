@@ -15,8 +15,12 @@ from boxview import __version__
 work = Path(workpath)
 found = Analysis(
     [str(Path(SPECPATH, "launcher.py"))],
-    # Commands, views and the API are imported by name, as are pyqtgraph's OpenGL classes.
-    hiddenimports=[*collect_submodules("boxview"), "PySide6.QtOpenGL", "PySide6.QtOpenGLWidgets"],
+    # Commands, views, the API, the extra and pyqtgraph's OpenGL classes are imported by name.
+    hiddenimports=[
+        *collect_submodules("boxview"),
+        *("huggingface_hub", "onnxruntime", "tqdm"),
+        *("PySide6.QtOpenGL", "PySide6.QtOpenGLWidgets"),
+    ],
     datas=[
         *collect_data_files("boxview", includes=["resources"]),
         *collect_data_files("qtawesome", includes=["fonts/phosphor*"]),

@@ -38,7 +38,8 @@ def _fresh_environment(work: Path) -> Path:
     os.environ.pop("PYTHONPATH", None)
     venv.create(work / "venv", with_pip=True, symlinks=os.name == "posix")
     python = work / "venv" / ("bin/python" if os.name == "posix" else "Scripts/python.exe")
-    _run(python, "-m", "pip", "install", "--quiet", "--no-compile", PROJECT, _PYINSTALLER)
+    wanted = f"{PROJECT}[models]", _PYINSTALLER  # pyarrow would add 150 MB for one rare format
+    _run(python, "-m", "pip", "install", "--quiet", "--no-compile", *wanted)
     return python
 
 

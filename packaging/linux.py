@@ -25,6 +25,7 @@ Architecture: {architecture}
 Maintainer: {maintainer}
 Installed-Size: {kilobytes}
 Depends: {libraries}, fonts-dejavu-core | fonts-liberation | fonts-noto-core
+Recommends: ca-certificates
 Suggests: fonts-inter, fonts-noto-cjk
 Section: graphics
 Priority: optional
@@ -33,7 +34,7 @@ Description: viewer and editor for object-detection datasets
  is wrong with them, and saves each fix into the same files. It also converts,
  checks and scores them from the command line.
  .
- This package brings its own Python and Qt.
+ This package brings its own Python, Qt and ONNX Runtime.
 """
 
 

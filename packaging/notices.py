@@ -18,7 +18,11 @@ NAME = "THIRD-PARTY-NOTICES.txt"
 TEXTS_VARIABLE = "BOXVIEW_LICENCE_TEXTS"
 
 _DEBIAN_TEXTS = "/usr/share/common-licenses"
-_LICENCE_FILE = re.compile(r"\.dist-info/(licenses/|(.*/)?(LICEN[CS]E|COPYING|NOTICE))", re.I)
+_LICENCE_FILE = re.compile(
+    r"\.dist-info/(licenses/|(.*/)?(LICEN[CS]E|COPYING|NOTICE))"
+    r"|/onnxruntime/(LICENSE|ThirdPartyNotices)",
+    re.I,
+)
 _INTRODUCTION = """\
 boxview's bundle holds the software below, each part under its own terms.
 """

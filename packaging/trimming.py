@@ -14,7 +14,7 @@ UNUSED_MODULES = [
     *(f"PySide6.Qt{name}" for name in ("DBus", "Network", "PrintSupport", "Test", "UiTools")),
     *(f"pyqtgraph.{name}" for name in ("examples", "flowchart", "jupyter", "opengl")),
     *("PIL.ImageQt", "PIL.ImageTk", "PIL._imagingtk", "tkinter"),
-    *("curses", "readline", "setuptools", "ssl", "_ssl"),
+    *("curses", "readline", "setuptools"),
 ]
 
 # Pillow decodes the datasets' images. Qt only reads its icons and writes screenshots.

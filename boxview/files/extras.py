@@ -1,6 +1,7 @@
 """Importing the libraries that a plain install lacks, and saying how to add them."""
 
 import os
+import re
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -8,25 +9,40 @@ from typing import Any
 
 from boxview.model.errors import BoxviewError, cause
 
-# For each extra: what needs it, and its packages. "boxview[models]" would be no safe thing to
-# type, as an installer may look that name up in a registry, where it is not ours.
+# For each extra: what needs it, and its packages' oldest versions. "boxview[models]" would be no
+# safe thing to type, as an installer may look that name up in a registry, where it is not ours.
 EXTRAS = {
-    "arrow": ("Arrow and Parquet files", ["pyarrow>=18"]),
-    "models": ("Models", ["huggingface_hub>=1.1", "onnxruntime>=1.20"]),
+    "arrow": ("Arrow and Parquet files", {"pyarrow": "18"}),
+    "models": ("Models", {"huggingface_hub": "1.1", "onnxruntime": "1.24"}),
 }
 
 
 def from_extra(extra: str, module: str) -> Any:
-    users, packages = EXTRAS[extra]
+    users, oldest = EXTRAS[extra]
+    lack = f"{users} need boxview's extra “{extra}”."
     try:
-        return import_module(module)
+        found = import_module(module)
     except ModuleNotFoundError as error:
-        command = " ".join([_installer(), *(f'"{package}"' for package in packages)])
-        raise BoxviewError(
-            f"{users} need boxview's extra “{extra}”. Install it with: {command}"
-        ) from error
+        raise BoxviewError(f"{lack} {_advice(oldest)}") from error
     except ImportError as error:
         raise BoxviewError(f"{users} need {module}, which does not load: {cause(error)}") from error
+    # A trainer's environment often has these already, where a plain install checks no version.
+    if module in oldest and _numbers(found.__version__) < _numbers(oldest[module]):
+        raise BoxviewError(
+            f"Your {module} {found.__version__} is too old. {lack} {_advice(oldest)}"
+        )
+    return found
+
+
+def _numbers(version: str) -> list[int]:
+    return list(map(int, re.findall(r"\d+", version)))
+
+
+def _advice(oldest: dict[str, str]) -> str:
+    if getattr(sys, "frozen", False):
+        return "This bundle cannot take it, so install boxview with pipx, uv or pip."
+    packages = " ".join(f'"{name}>={version}"' for name, version in oldest.items())
+    return f"Install it with: {_installer()} {packages}"
 
 
 def _installer() -> str:

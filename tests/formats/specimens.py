@@ -81,9 +81,10 @@ def _arrow(rows):
     floats, word = pa.float32(), pa.dictionary(pa.uint8(), pa.string())
     types = {"name": pa.string_view(), "label": word, "label_index": pa.uint64()}
     types |= {"box2d": pa.list_(floats, 4), "polygon": pa.large_list(pa.large_list(floats))}
-    table = pa.Table.from_pylist(
-        rows, pa.schema(types | {"mask": pa.binary_view(), "degradation": word})
-    )
+    types |= {"mask": pa.binary_view(), "degradation": word}
+    # Older pyarrow builds only signed indices.
+    signed = dict.fromkeys(("label", "degradation"), pa.dictionary(pa.int8(), pa.string()))
+    table = pa.Table.from_pylist(rows, pa.schema(types | signed)).cast(pa.schema(types))
     with pa.ipc.new_file(file := io.BytesIO(), table.schema) as writer:
         writer.write_table(table)
     return file.getvalue()

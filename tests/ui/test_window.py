@@ -2,7 +2,7 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
@@ -227,11 +227,12 @@ def test_damaged_settings_are_ignored_and_newer_ones_kept(launch, home, tmp_path
     assert newer.read_text() == '{"version": 99}'
 
 
+@pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # Qt 6.8 takes no QPointF there
 def test_dropping_a_file_opens_its_dataset_there(launch, tmp_path):
     user, data = launch(), QMimeData()
     data.setUrls([QUrl.fromLocalFile(make_yolo(tmp_path) / "images/val/b1.jpg")])
     rest = Qt.DropAction.CopyAction, data, LEFT, PLAIN
-    QApplication.sendEvent(user.window, QDragEnterEvent(QPointF(9, 9), *rest))
+    QApplication.sendEvent(user.window, QDragEnterEvent(QPoint(9, 9), *rest))
     QApplication.sendEvent(user.window, QDropEvent(QPointF(9, 9), *rest))
     user.wait()
     assert user.image_name() == "b1.jpg"

@@ -109,8 +109,8 @@ class ArrowFile(Carrier):
     def _rebuilt(self, field: Any) -> Any:
         """Cells that stay are copied as they are, whatever their type."""
         arrow, name, count = pyarrow(), field.name, len(self.table)
-        old = self.table[name] if name in self.names else arrow.nulls(count, field.type)
-        old = old.combine_chunks() if name in self.names else old
+        has_cells = count and name in self.names  # pyarrow before 25 cannot combine no chunks
+        old = self.table[name].combine_chunks() if has_cells else arrow.nulls(count, field.type)
         own = {row: cells[name] for row, cells in self.changed.items() if name in cells}
         values = [*own.values(), *(cells.get(name) for cells in self.added)]
         words = None
