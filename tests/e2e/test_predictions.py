@@ -10,7 +10,9 @@ from boxview.ui.features.grids import Grids
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.features.predictions import PredictionsFeature
 from tests.document.layers.scene import DOUBTING, FOUND, results, submission, text_rows
+from tests.document.layers.test_scoring_shapes import turned_row
 from tests.e2e.test_launch import run
+from tests.formats.test_shapes import dataset
 from tests.samples import SCENES, make_voc, make_yolo, picture, tree, write
 from tests.ui.driver import LEFT, PLAIN
 
@@ -217,3 +219,27 @@ def test_predictions_outlast_opening_the_dataset_again(comparing, tmp_path):
     assert counts(user) == ["5 true", "0 false", "1 missed"]
     user.open(make_voc(tmp_path / "other"))
     assert shown(user).predictions is None
+
+
+def test_the_bar_cuts_no_count_in_a_narrow_window(launch, tmp_path):
+    user = launch(make_yolo(tmp_path / "d"))
+    offer(user, text_rows(tmp_path / "a-long-name-for-some-predictions"))
+    user.keys("Return")
+    user.window.resize(1200, 700)
+    user.wait()
+    for name in ("True", "False", "Missed"):
+        control = user.find(QAbstractButton, name)
+        assert control.width() >= control.sizeHint().width()
+
+
+def test_oriented_boxes_are_scored_as_they_lie_unless_boxes_are_chosen(launch, tmp_path):
+    dataset(tmp_path / "set", {"a.txt": turned_row(100, 50, 45)})
+    write(tmp_path / "run/a.txt", turned_row(100, 50, -45) + " 0.9")
+    user = launch(tmp_path / "set")
+    offer(user, tmp_path / "run")
+    user.keys("Return", "Ctrl+5")
+    view = user.window.feature(EvaluationView)
+    user.until(lambda: view.page is not None and view.page.figures["AP"].text() == "0.000")
+    user.find(QComboBox, "Compared").setFocus()
+    user.keys("Down")
+    user.until(lambda: view.page.figures["AP"].text() == "1.000")

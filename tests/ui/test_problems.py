@@ -2,6 +2,7 @@ from PIL import Image
 from PySide6.QtWidgets import QToolButton
 
 from boxview.ui.features.importing.preview import ImportPreview
+from boxview.ui.features.problems import ProblemList
 from tests.samples import make_voc, make_yolo, picture, tree, write
 
 FAULTY = [
@@ -89,3 +90,17 @@ def test_one_key_takes_the_size_of_the_image(launch, tmp_path):
     assert count(user) == "No problems"
     assert "Repaired a1.xml" in user.notices()
     assert "<width>800</width>" in (tmp_path / "Annotations/a1.xml").read_text()
+
+
+def test_a_problem_that_its_row_cuts_short_is_spelt_out(launch, tmp_path):
+    root = make_yolo(tmp_path)
+    write(
+        root / "data.yaml", f"train: images/train\nval: images/val\nnames: [{'long ' * 24}a, b, c]"
+    )
+    write(root / "labels/train/a1.txt", "0 0.99 0.5 0.2 0.2\n")
+    user = launch(root)
+    user.keys("/")
+    user.type("problem:out-of-bounds")
+    user.keys("Return", "N")
+    in_full = user.window.feature(ProblemList).panel.in_full
+    assert in_full.isVisible() and "leaves the image by 58 px" in in_full.text()

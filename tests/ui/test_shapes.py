@@ -433,3 +433,21 @@ def test_a_stroke_leaves_the_sides_of_a_box_that_lie_on_the_void_band():
 def _red(image):
     pixels = np.array(image.constBits()).reshape(image.height(), -1, 4)
     return (pixels[..., 2] > 200) & (pixels[..., 1] < 40)
+
+
+@pytest.mark.parametrize(
+    ("shape", "more", "text"),
+    [
+        (Polygon(TRIANGLE), {}, "thing 100 100 300 100 100 300"),
+        (Box(10, 20, 50, 60), {"keypoints": [(30, 40, 2)]}, "thing 10 20 50 60 30 40 2"),
+        (
+            Polygon([(160, 120), (320, 120), (160, 360)]),
+            {"format": "yolo"},
+            "0 0.250000 0.250000 0.500000 0.250000 0.250000 0.750000",
+        ),
+    ],
+)
+def test_a_shape_is_copied_as_text_with_its_points(holding, shape, more, text):
+    user = holding(shape, **more)
+    user.keys("Ctrl+A", "Ctrl+C")
+    assert QApplication.clipboard().text() == text

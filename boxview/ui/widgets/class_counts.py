@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QTableView, QWidget
 
 from boxview.ui.shell import theme
@@ -32,10 +32,20 @@ class ClassCounts(QTableView):
         self._counts.beginResetModel()
         self._counts.heads, self._counts.rows = heads, rows
         self._counts.endResetModel()
+        for place in range(1, len(heads)):
+            self.setColumnHidden(place, bool(rows) and all(each[place] == "" for each in rows))
         self.resizeColumnsToContents()
+        self._fit_names()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_names()
+
+    def _fit_names(self) -> None:
+        """Names take the room that the numbers leave."""
         header = self.horizontalHeader()
         spare = self.viewport().width() - header.length() + header.sectionSize(0)
-        header.resizeSection(0, max(spare - 14, 90))  # a scroll bar may yet appear
+        header.resizeSection(0, max(spare - 4, 60))
 
 
 class _Counts(QAbstractTableModel):

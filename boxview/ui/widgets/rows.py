@@ -116,6 +116,12 @@ class RowList(QTableView):
         """Be as tall as so many rows."""
         self.setFixedHeight(_HEIGHT * count + 2 * self.frameWidth())
 
+    def fits(self, row: Row) -> bool:
+        """Tell whether a row of words alone is shown whole."""
+        words = filter(None, (row.text, row.note, row.count, *row.links))
+        needed = sum(self.fontMetrics().horizontalAdvance(each) + _LINK_GAP for each in words)
+        return needed + row.indent + 2 * _MARGIN + 10 <= self.viewport().width()
+
     def set_current(self, row: int | None) -> None:
         """Scroll to a row, and let the arrow keys go on from it."""
         self.updateGeometries()  # or a row just added would lie past the scroll bar's end

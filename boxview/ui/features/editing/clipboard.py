@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QGuiApplication
 
 from boxview.document import conversion
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Floats, Ints
 from boxview.model.errors import counted
 from boxview.model.forms import Form
 from boxview.model.shapes import Kind, Mask
@@ -96,16 +96,28 @@ class Clipboard(QObject):
     def _copy(self) -> None:
         rows = self._state.selected_here()
         self._copied = self._copies(rows)
-        QGuiApplication.clipboard().setText("\n".join(map(self._as_text, rows.tolist())))
+        texts = map(self._as_text, rows.tolist(), (each.form for each in self._copied))
+        QGuiApplication.clipboard().setText("\n".join(texts))
         self._window.status.say(f"Copied {counted(len(self._copied), 'box')}")
 
-    def _as_text(self, row: int) -> str:
-        """Return the class and the box; in YOLO, that is its row."""
-        state, notation = self._state, self._state.notation
+    def _as_text(self, row: int, form: Form) -> str:
+        """Return the class and what a YOLO row would hold, in the dataset's notation.
+
+        That is a box and any keypoints, or else the points of a shape, a line for each piece.
+        """
+        state, notation, size = self._state, self._state.notation, self._state.image_size
         entry = state.data.classes[int(state.data.boxes.label[row])]
-        numbers = notation.from_edges(state.data.boxes.edges[row], state.image_size)
         name = str(entry.number) if notation.key == "yolo" else entry.name
-        return " ".join([name, *(coordinate(each, notation) for each in numbers)])
+        unit = np.divide(size, notation.whole) if notation.normalized else np.ones(2)
+
+        def line(numbers: Floats) -> str:
+            return " ".join(coordinate(each, notation) for each in numbers.ravel())
+
+        if form.shape is not None and form.keypoints is None:
+            return "\n".join(f"{name} {line(piece / unit)}" for piece in form.outlines())
+        points = () if form.keypoints is None else form.keypoints
+        joints = (f"{line(each[:2] / unit)} {each[2]:g}" for each in points)
+        return " ".join([name, line(notation.from_edges(form.edges, size)), *joints])
 
     def _repeat(self) -> None:
         """Add those that are not here yet, so that a second press doubles nothing."""

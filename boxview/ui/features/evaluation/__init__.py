@@ -12,7 +12,7 @@ from boxview.model.errors import BoxviewError, Cancelled, counted
 from boxview.model.progress import Progress
 from boxview.ui.features.grids import CROPS
 from boxview.ui.features.predictions import PredictionsFeature
-from boxview.ui.shell.controls import ElidedLabel, button, column, combo, holding
+from boxview.ui.shell.controls import ElidedLabel, button, column, combo, fill_combo, holding
 from boxview.ui.shell.tasks import Job, delayed
 from boxview.ui.shell.window import MainWindow
 from boxview.ui.widgets.views import EmptyView, OnDemand, view_bar
@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 EVALUATION = "Evaluation"
 
 _HINT = "Click a class for its curves, or a cell of the matrix for its crops"
+_COMPARED = {
+    "box": "Boxes",
+    "oriented": "Oriented boxes",
+    "mask": "Masks",
+    "keypoints": "Keypoints",
+}
 _IOUS = (0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9)
 _NO_PREDICTIONS = (
     "Load a model's predictions to score them against these labels, and to find labels that "
@@ -41,6 +47,7 @@ class EvaluationView(QObject):
         self._job = Job(window.tasks)
         self._scores: Scores | None = None  # while only the threshold has changed
         self._searched = b""  # the images that the scores are of
+        self._offered: list[str] = []  # what can be compared
         self._stale = True
         self._soon = delayed(self, self._score)
         tip = "Scores, curves and confusions of a model's predictions"
@@ -62,7 +69,11 @@ class EvaluationView(QObject):
         self._iou = combo("Overlap", tip, [(str(iou), f"IoU {iou:.2f}") for iou in _IOUS])
         self._iou.setMinimumContentsLength(6)
         self._iou.activated.connect(self._change_iou)
-        self._bar = view_bar(self.summary, self._metric, self._iou)
+        tip = "What the scores compare. The curves and the matrix go by boxes, upright or oriented."
+        self._compared = combo("Compared", tip)
+        self._compared.setMinimumContentsLength(12)
+        self._compared.activated.connect(self._start_over)
+        self._bar = view_bar(self.summary, self._compared, self._metric, self._iou)
         load = self._window.action_table["load_predictions"]
         self._load = button(
             "Load predictions…", load.trigger, "Load predictions (Ctrl+L)", "primary"
@@ -120,7 +131,16 @@ class EvaluationView(QObject):
         known = self._scores if searched == self._searched else None
         self._stale, self._searched = False, searched
         self._iou.setCurrentIndex(self._iou.findData(str(predictions.iou)))
-        evaluate = predictions.evaluator(images, self._metric.currentData(), known)
+        if (offered := predictions.iou_types()) != self._offered:
+            self._offered = offered
+            fill_combo(self._compared, [(each, _COMPARED[each]) for each in offered])
+            self._compared.setCurrentIndex(0)
+        compared = self._compared.currentData()
+        self._compared.setVisible(len(offered) > 1)
+        self._metric.setEnabled(compared != "keypoints")  # only COCO defines their scores
+        if compared == "keypoints":
+            self._metric.setCurrentIndex(self._metric.findData("coco"))
+        evaluate = predictions.evaluator(images, self._metric.currentData(), known, compared)
 
         def work(progress: Progress) -> Evaluation:
             self._window.tasks.import_charts("boxview.ui.features.evaluation.page")

@@ -68,7 +68,9 @@ class ExportDialog(WorkingDialog):
         dropped = boxes.alive & (False if rows is None else ~rows)
         dropped &= True if images is None else images[boxes.image]
         self.form = ExportForm(self._data, filtered, bool(dropped.any()), last, document.format)
-        choices = side_column(self.form, None, width=460)
+        choices = side_column(
+            self.form, None, width=min(460, self.screen().size().width() * 2 // 5)
+        )
         self.report = ExportReport()
         self._place = PathField("Destination", "The folder to write into", (FOLDER,), self._near)
         self.destination = self._place.line
@@ -230,7 +232,7 @@ class ExportReport(QWidget):
         text = column(self._preview_heading, self.preview)
         counts = column(label("Boxes per class", "heading"), self.classes)
         losses = column(self._loss_heading, self.losses)
-        lower = row(Grow(text), Grow(counts), gap=12)
+        lower = row(Grow(text, 4), Grow(counts, 3), gap=12)
         self.setLayout(column(self.summary, Grow(losses, 2), Grow(lower, 3), gap=12))
         self.show_message("Working out what will be written…")
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QWidget
 
 from boxview.document.editor import Change
@@ -89,8 +89,14 @@ class GridView(QWidget):
         self._size.setValue(side)
         self._size.setFixedWidth(84)
         self._size.valueChanged.connect(self._resize_tiles)
-        controls = self._relabel, self._delete, self._sorting, label("Size", "muted"), self._size
+        self._size_word = label("Size", "muted")
+        controls = self._relabel, self._delete, self._sorting, self._size_word, self._size
         return view_bar(self._summary, *controls)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Leave the summary its room. Keys and the wheel size the tiles too."""
+        self._size_word.setVisible(self.width() >= 720)
+        self._size.setVisible(self.width() >= 620)
 
     def _list_sorts(self, menu: QMenu) -> None:
         sort, grouped, tiles = self._sort, self._grouped, self._tiles

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
 
 from boxview.analysis.matching import Verdict
@@ -24,7 +25,6 @@ _COUNTS = (
     ("is:fn", "missed", MISSED[0], "warning", "Labels that no prediction found"),
 )
 _OF_LABELS = {"true": "in both", "false": "only there", "missed": "only here"}  # for a second set
-_NAME_WIDTH = 130
 
 
 class PredictionBar(QFrame):
@@ -55,7 +55,9 @@ class PredictionBar(QFrame):
         close = icon_button("x", "Close the predictions", table["close_predictions"].trigger)
         counts = row(self._threshold, *self._counts, self._total, None, gap=2)
         parts = self._name, Grow(self._slider, 3), Grow(counts), accept, self._eye, close
-        self.setLayout(row(*parts, margins=(7, 0, 8, 0), gap=4))
+        self._row = row(*parts, margins=(7, 0, 8, 0), gap=4)
+        self._texts: tuple[str, list[str]] = "", []
+        self.setLayout(self._row)
         self.setProperty("look", "bar")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setFixedHeight(34)
@@ -68,7 +70,6 @@ class PredictionBar(QFrame):
         if predictions is None:
             return
         layer, threshold = predictions.layer, predictions.threshold
-        fit_text(self._name, predictions.name, _NAME_WIDTH)
         about = f"{layer.path}\n{layer.description}\nClick to see how it was matched"
         self._name.setToolTip(tooltip(about))
         self._slider.blockSignals(True)
@@ -84,11 +85,30 @@ class PredictionBar(QFrame):
             int(np.count_nonzero(above & (verdicts == v))) for v in (Verdict.TRUE, Verdict.FALSE)
         ]
         numbers.append(predictions.matching.count_missed(threshold))
-        for control, (_, word, *_), number in zip(self._counts, _COUNTS, numbers, strict=True):
-            control.setText(f"{_short(number)} {word if layer.scored else _OF_LABELS[word]}")
+        words = [word if layer.scored else _OF_LABELS[word] for _, word, *_ in _COUNTS]
+        for control in self._counts:
             control.setVisible(judged)
         self._total.setText(counted(int(above.sum()), "prediction"))
         self._total.setVisible(not judged)
+        self._texts = (
+            predictions.name,
+            [f"{_short(n)} {w}" for n, w in zip(numbers, words, strict=True)],
+        )
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        """Where room is short, the name gives way, and then the words behind the counts."""
+        name, counts = self._texts
+        for width, words in ((130, True), (80, True), (130, False), (50, False)):
+            fit_text(self._name, name, width)
+            for control, text in zip(self._counts, counts, strict=False):
+                control.setText(text if words else text.split()[0])
+            self._row.activate()
+            if self._row.minimumSize().width() <= self.width():
+                break
 
 
 def _short(number: int) -> str:

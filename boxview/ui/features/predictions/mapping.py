@@ -71,7 +71,7 @@ class MappingDialog(WorkingDialog):
         self._load = self.main_button("Load", self._apply, "Show them beside the labels")
         left = column(label("Classes", "heading"), self.classes)
         right = column(label("Findings", "heading"), self.report)
-        sides = row(Grow(left), Grow(right), gap=14)
+        sides = row(Grow(left, 4), Grow(right, 3), gap=14)
         buttons = [None, self.meter, self.cancel_button(), self._load]
         self.lay_out(
             self._make_form(path), self._summary, self.choice, Grow(sides), buttons=buttons
@@ -212,7 +212,7 @@ class MappingDialog(WorkingDialog):
         new = class_id >= 0 and found.is_new(class_id)
         kept = Mark("plus", "warning") if new else Mark("check", "good")
         return Row(
-            f"{key}  →  {name}",
+            name if str(key) == name else f"{key}  →  {name}",
             "new class" * new,
             count=f"{count:,}",
             mark=Mark("minus") if class_id < 0 else kept,

@@ -7,17 +7,17 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 
 from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.problem import Problem
 from boxview.ui.features.problems.listing import Listing, Section
 from boxview.ui.features.problems.remedies import Remedy
-from boxview.ui.shell.controls import Panel
+from boxview.ui.shell.controls import Panel, label
 from boxview.ui.shell.inspector import Inspector
 from boxview.ui.shell.state import Mark, State
-from boxview.ui.shell.text import without_flags
+from boxview.ui.shell.text import shortened, without_flags
 from boxview.ui.widgets.rows import Row, RowList
 
 Offer = tuple[str, Remedy, Ints]  # a link's text, and the positions to run its remedy on
@@ -34,7 +34,11 @@ class ProblemPanel(Panel):
         self._listing, self._stale = Listing(), True
         self._rows: dict[int, Row] = {}  # by line; describing one may read a file
         self.list = RowList("Problems", self._describe)
-        self.body.addWidget(self.list)
+        self.in_full = label(wrap=True)  # the current problem, where its row cuts it short
+        self.in_full.setContentsMargins(12, 4, 12, 6)
+        self.in_full.hide()
+        self.body.addWidget(self.list, 1)
+        self.body.addWidget(self.in_full)
         self.list.picked.connect(self._pick)
         self.list.clicked_at.connect(self._fold)
         self.list.opened.connect(self._open)
@@ -68,6 +72,17 @@ class ProblemPanel(Panel):
     def showEvent(self, event: QShowEvent) -> None:
         self._show()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._spell_out()
+
+    def _spell_out(self) -> None:
+        line = self.listing.current_line() if self.isVisible() else None
+        row = None if line is None else self._describe(line)
+        cut = row is not None and not self.list.fits(row)
+        self.in_full.setText(shortened(f"{row.text}  {row.note}", 400) if row and cut else "")
+        self.in_full.setVisible(cut)
+        self.body.activate()
+
     def _start_over(self) -> None:
         self._listing = Listing()
         self._outdate()
@@ -94,6 +109,7 @@ class ProblemPanel(Panel):
         )
         self.list.empty_text = "Checking…" if problems is None else found
         self.list.show_rows(listing.lines)
+        self._spell_out()
         bar.setValue(scrolled)
         if (line := listing.current_line()) is not None:
             self.list.set_current(line)
@@ -170,6 +186,7 @@ class ProblemPanel(Panel):
     def _pick(self, line: int) -> None:
         self.listing.choose(line)
         self.list.viewport().update()
+        self._spell_out()
         self._announce()
 
     def _announce(self) -> None:
