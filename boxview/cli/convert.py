@@ -30,6 +30,7 @@ from boxview.formats.predictions.registry import TARGETS
 from boxview.formats.registry import EXPORTED
 
 _NAMED = 3
+_FOR_DATASETS = ("layout", "resplit", "class_names", "used_classes", "outline", *SHAPE_OPTIONS)
 _LAYOUTS = "; ".join(f"{name}: {', '.join(each.layouts)}" for name, each in EXPORTED.items())
 _EXAMPLES = """\b
 Examples:
@@ -86,9 +87,11 @@ def convert(
     shares = None if resplit is None else parse_shares(resplit)
     export = ExportOptions(to, resplit=shares, notation=to_notation, **others)
     as_predictions = predictions_path is not None or to not in EXPORTED
-    for name in (
-        ("layout", "resplit", "class_names", "outline", *SHAPE_OPTIONS) if as_predictions else ()
-    ):
+    if as_predictions and to not in TARGETS:
+        raise click.UsageError(
+            f"Predictions cannot be written as {to}. Use one of: {', '.join(TARGETS)}."
+        )
+    for name in _FOR_DATASETS if as_predictions else ():
         if getattr(export, name):
             flag = name.replace("_", "-")
             raise click.UsageError(f"--{flag} does not apply to {TARGETS[to].title}.")

@@ -98,3 +98,18 @@ def test_labels_as_a_submission_say_what_they_lose(tmp_path, capsys):
     source = make_coco(tmp_path / "set")
     assert main(["convert", str(source), str(tmp_path / "out.csv"), "--to", "kaggle"]) == 0
     assert "6 boxes with a polygon" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--to labelme", "Use one of: kaggle, coco, voc, yolo"),
+        ("--to yolo --used-classes", "--used-classes does not apply"),
+    ],
+)
+def test_predictions_are_refused_what_only_datasets_have(run, tmp_path, options, words):
+    source = make_yolo(tmp_path / "in")
+    arguments = source, tmp_path / "o", "--predictions", source, *options.split()
+    status, _, err = run("convert", *arguments)
+    assert status == 2 and words in err
+    assert not (tmp_path / "o").exists()
