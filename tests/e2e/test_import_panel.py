@@ -295,3 +295,10 @@ def test_a_format_that_is_not_saved_in_place_offers_export(launch, tmp_path):
     user = launch(tmp_path / "in")
     user.push("Export…")
     assert user.dialog().windowTitle().startswith("Export")
+
+
+def test_the_main_button_says_what_it_does(launch, tmp_path):
+    user = launch(make_yolo(tmp_path))
+    user.keys("Ctrl+I")
+    (main,) = (b for b in looked(user).findChildren(QAbstractButton) if b.text() == "Open")
+    assert "remember the choices" in main.toolTip()

@@ -103,8 +103,8 @@ class ImportPanel(WorkingDialog):
         self.class_names = label(wrap=True)
         self.preview = ImportPreview()
         self._more = button("Other images", self._turn_page, "Preview other images", "link")
-        tip = "Read the rows in the notation that fits them best"
-        self._likely = button("Use the likely notation", self._take_likely, tip, "link")
+        likely = "Read the rows in the notation that fits them best"
+        self._likely = button("Use the likely notation", self._take_likely, likely, "link")
         self._likely.hide()
         self._main = self.main_button(verb, self._apply, tip)
         self.footer = row(None, self.meter, self.cancel_button(), self._main)
