@@ -1,4 +1,4 @@
-"""Giving annotations other shapes: another kind, or those that the open dataset can hold."""
+"""Converting annotations: to another kind of shape, or to what the open dataset can hold."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from boxview.model.arrays import Ints
+from boxview.formats.codec import Holds
+from boxview.formats.sources.source import Source
+from boxview.model.arrays import Bools, Floats, Ints
+from boxview.model.attributes import AttributePool, Attributes
 from boxview.model.clipping import clipped
 from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
@@ -17,6 +20,7 @@ from boxview.model.skeleton import Skeleton
 
 Reform = Callable[[Form, Size], Form | None]  # takes the image's size; None leaves it as it is
 
+SAME_PIXELS = 0.05  # more than any format's rounding of decimals
 _BATCH = 500
 
 
@@ -71,3 +75,24 @@ def taken_over(
         kept = replace(kept, edges=shape.edges, shape=shape)
     same = kept.shape is form.shape and kept.kind == form.kind
     return kept, whole and same
+
+
+def attributes_taken_over(pool: AttributePool, holds: Holds) -> tuple[list[Attributes], Bools]:
+    """Return what our files keep of each set in another's pool, and which sets lose by that."""
+    given = [
+        {k: v for k, v in pool[index].items() if v is not False and v != "Unspecified"}
+        for index in range(len(pool))
+    ]
+    kept: list[Attributes] = list(map(holds.kept, given))
+    return kept, np.array([a != b for a, b in zip(given, kept, strict=True)], dtype=bool)
+
+
+def loses_crowds(source: Source) -> bool:
+    """Tell whether a crowd would pass for one object in these files."""
+    return source.layout.format is not None and not source.codec.holds.kept({"iscrowd": True})
+
+
+def in_whole_pixels(edges: Floats) -> tuple[Floats, Bools]:
+    """Return rounded edges, and which boxes that changes by more than any format's decimals."""
+    whole = np.floor(edges + 0.5)
+    return whole, np.asarray((np.abs(edges - whole) > SAME_PIXELS).any(axis=1))

@@ -51,6 +51,12 @@ class Dataset(Struct):
     def label_of(self, row: int) -> str:
         return self.classes[int(self.boxes.label[row])].name
 
+    def having(self, rows: Ints | slice, *flags: str) -> Bools:
+        """Tell for each row whether it has any of some flags, such as iscrowd."""
+        having = np.any([self.attributes.having(flag) for flag in flags], axis=0)
+        result: Bools = having[self.boxes.attributes[rows]]
+        return result
+
     def forms_of(self, rows: Sequence[int] | Ints, state: Values | None = None) -> list[Form]:
         """Return each row's shape and keypoints as they are now, or were in some state.
 

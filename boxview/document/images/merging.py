@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from boxview.analysis.checks.pixels import Pictures
 from boxview.analysis.relatives import first_copies, group_relatives
-from boxview.document.conversion import taken_over
+from boxview.document.conversion import (
+    attributes_taken_over,
+    in_whole_pixels,
+    loses_crowds,
+    taken_over,
+)
 from boxview.document.editor import Editor
 from boxview.document.export.contents import upright_job
 from boxview.document.images.adding import split_named, training_split
 from boxview.formats.export.job import ExportJob, ExportOptions, Loss
 from boxview.formats.sources.source import Source
 from boxview.model import geometry
-from boxview.model.arrays import Bools, Floats, Ints
+from boxview.model.arrays import Bools, Ints
+from boxview.model.attributes import Attributes
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
@@ -34,7 +39,6 @@ from boxview.model.splits import split_order, split_role
 ClassMap = Mapping[str, str | None]  # our name for each of theirs; None leaves a class out
 
 _SAME_OBJECT_IOU = 0.5
-_SAME_PIXELS = 0.05
 
 
 class Merge(Struct):
@@ -46,7 +50,7 @@ class Merge(Struct):
     planned_for: int  # how many ids we had
     forms: dict[int, Form]  # by place in the job's rows; poses are still as they have them
     as_label: Callable[[Form], Form]
-    attributes: list[dict[str, Any]]  # what comes along of each set in their pool
+    attributes: list[Attributes]  # what comes along of each set in their pool
 
     @property
     def their_classes(self) -> dict[str, int]:
@@ -186,20 +190,21 @@ def plan_merge(
     splits = _splits(job, new, table, ours.images, source)
     table.split[:] = list(map(table.split_names.intern, splits))
     if source.reading.whole_pixels:
-        exact, job.edges = job.edges, np.floor(job.edges + 0.5)
-        _note(job, _differs(exact, job.edges), "boxes", "rounded to whole pixels, as ours are")
-    forms, attributes = _forms(job, as_label), _attributes(job, source)
+        job.edges, rounded = in_whole_pixels(job.edges)
+        _note(job, rounded, "boxes", "rounded to whole pixels, as ours are")
+    forms = _forms(job, as_label)
+    attributes, lost = attributes_taken_over(theirs.attributes, source.codec.holds)
+    _note(job, lost[theirs.boxes.attributes[job.rows]], "attributes", "our files lack a place")
     _note(job, ~np.isnan(theirs.boxes.score[job.rows]), "scores", "they do not come along")
     return Merge(job, table, owners, len(ours.images), forms, as_label, attributes)
 
 
 def _leave_out_unusable(job: ExportJob, source: Source) -> None:
-    table, holds = job.data.images, source.codec.holds
-    absent = table.flagged(ImageFlag.NO_PICTURE)[job.images]
+    absent = job.data.images.flagged(ImageFlag.NO_PICTURE)[job.images]
     job.leave_out_images(absent, "missing or unreadable images", "as there is nothing to copy")
     if unread := unread_records(job.data.problems):
         job.losses.append(Loss(len(unread), "unreadable rows and files", "they do not come along"))
-    if source.layout.format is not None and not holds.kept({"iscrowd": True}):
+    if loses_crowds(source):
         job.leave_out(job.having("iscrowd"), "crowd boxes", "as they would pass for one object")
 
 
@@ -280,22 +285,6 @@ def _forms(job: ExportJob, as_label: Callable[[Form], Form]) -> dict[int, Form]:
 def _size(job: ExportJob, place: int) -> Size:
     width, height = job.sizes[job.positions[place]].tolist()
     return width, height
-
-
-def _attributes(job: ExportJob, source: Source) -> list[dict[str, Any]]:
-    pool = job.data.attributes
-    given = [
-        {k: v for k, v in pool[index].items() if v is not False and v != "Unspecified"}
-        for index in range(len(pool))
-    ]
-    kept = list(map(source.codec.holds.kept, given))
-    lost = np.array([a != b for a, b in zip(given, kept, strict=True)], dtype=bool)
-    _note(job, lost[job.data.boxes.attributes[job.rows]], "attributes", "our files lack a place")
-    return kept
-
-
-def _differs(a: Floats, b: Floats) -> Bools:
-    return np.asarray((np.abs(a - b) > _SAME_PIXELS).any(axis=1))
 
 
 def _note(job: ExportJob, chosen: Bools, what: str, action: str) -> None:

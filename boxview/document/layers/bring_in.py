@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.analysis.matching import overlapping
-from boxview.document.conversion import taken_over
+from boxview.document import conversion
 from boxview.document.document import Document
 from boxview.document.editor import Editor
 from boxview.document.images.merging import ClassMap
@@ -20,8 +20,6 @@ from boxview.model.classes import ClassEntry, ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError, counted, some_of
 
-_SAME_BOX_PIXELS = 0.05  # more than any format's rounding of decimals
-
 
 class Incoming(Struct):
     """What bringing labels in would do."""
@@ -29,7 +27,7 @@ class Incoming(Struct):
     data: Dataset  # their boxes on our images, under our classes and the new ones
     fresh: Ints  # its rows that are not in the open dataset already
     planned_for: ClassTable  # ours alone
-    attributes: dict[int, Attributes]  # what comes along of each set in its pool
+    attributes: list[Attributes]  # what comes along of each set in its pool
     matched_images: Ints  # all that the other labels speak of, even with no box
     replaced: Ints  # our rows in those images that no incoming box repeats
     notes: list[str]  # what does not come along
@@ -67,36 +65,36 @@ def plan_incoming(document: Document, other: Document, chosen: ClassMap | None =
             f"Left out: {counted(left, 'box')} of images that are absent here, ambiguous or not "
             "editable" + f" ({some_of([*layer.unknown])})" * bool(layer.unknown) + "."
         )
+    if conversion.loses_crowds(document.source) and (crowds := data.having(rows, "iscrowd")).any():
+        boxes.alive[rows[crowds]], rows = False, rows[~crowds]
+        what = counted(int(crowds.sum()), "crowd box")
+        notes.append(f"Left out, as each would pass for one object: {what}.")
+
     theirs = other.data.classes
     targets = _targets(layer.classes.targets, theirs, ours.classes, chosen or {})
     counts = np.bincount(boxes.label[rows], minlength=len(targets))
     boxes.alive &= np.array([target is not None for target in targets], dtype=bool)[boxes.label]
     rows = boxes.living()
     if document.source.reading.whole_pixels:
-        exact, boxes.edges = boxes.edges, np.floor(boxes.edges + 0.5)
-        if count := int((np.abs(exact - boxes.edges)[rows] > _SAME_BOX_PIXELS).any(axis=1).sum()):
+        boxes.edges, rounded = conversion.in_whole_pixels(boxes.edges)
+        if count := int(rounded[rows].sum()):
             notes.append(
                 f"Rounded to whole pixels, as this dataset's are: {counted(count, 'box')}."
             )
-    attributes: dict[int, Attributes] = {
-        i: {k: v for k, v in data.attributes[i].items() if v is not False and v != "Unspecified"}
-        for i in unique(boxes.attributes).tolist()
-    }
-    dropped = [] if document.holds.attributes else [i for i in attributes if attributes[i]]
-    attributes |= {i: {} for i in dropped}
+    attributes, poorer = conversion.attributes_taken_over(data.attributes, document.holds)
     shaped, reshaped = rows[boxes.kind[rows] > 0], np.zeros(len(boxes), dtype=bool)
     skeletons = ours.skeletons_of(ours.boxes.living()) | ours.skeletons
     for row, form in zip(shaped.tolist(), data.forms_of(shaped), strict=True):
         label, size = int(boxes.label[row]), ours.images.size_of(int(boxes.image[row]))
         target, own = targets[label], other.data.skeleton_of(label, form)
         wanted_skeleton = skeletons.get(target) if isinstance(target, int) else None
-        kept, whole = taken_over(form, size, own, wanted_skeleton, document.as_label)
+        kept, whole = conversion.taken_over(form, size, own, wanted_skeleton, document.as_label)
         reshaped[row] = not whole or kept.kind != boxes.kind[row]
         if kept.shape is not None and kept.shape is not form.shape:
             boxes.edges[row] = kept.edges
         boxes.form[row], boxes.kind[row] = data.forms.add(kept), kept.kind
     for lost, what in (
-        (np.isin(boxes.attributes, dropped), "attributes"),
+        (poorer[boxes.attributes], "attributes"),
         (reshaped, "shapes, keypoints or parts"),
         (scores[boxes.record], "scores"),
     ):
@@ -153,12 +151,9 @@ def bring_in(editor: Editor, incoming: Incoming, *, replace: bool) -> None:
     with editor.step("bring in labels"):
         if editor.data.classes != incoming.planned_for:
             raise BoxviewError("The classes have changed meanwhile. Bring the labels in again.")
-        editor.data.classes, boxes, rows = (
-            incoming.data.classes,
-            incoming.data.boxes,
-            incoming.fresh,
-        )
-        pool_ids = {i: editor.data.attributes.intern(a) for i, a in incoming.attributes.items()}
+        editor.data.classes = incoming.data.classes
+        boxes, rows = incoming.data.boxes, incoming.fresh
+        pool_ids = list(map(editor.data.attributes.intern, incoming.attributes))
         if replace:
             editor.remove(incoming.replaced)
         if len(rows):
@@ -168,5 +163,5 @@ def bring_in(editor: Editor, incoming: Incoming, *, replace: bool) -> None:
 
 
 def _same_box(a: Floats, b: Floats) -> Floats:
-    same: Floats = 1.0 * (np.abs(a - b).max(axis=1) <= _SAME_BOX_PIXELS)
+    same: Floats = 1.0 * (np.abs(a - b).max(axis=1) <= conversion.SAME_PIXELS)
     return same

@@ -124,3 +124,22 @@ def test_bare_photos_get_labels(tmp_path):
 def test_labels_of_other_images_are_refused(document, tmp_path):
     with pytest.raises(boxview.BoxviewError, match="matched by name"):
         bring(document, make_yolo(tmp_path / "other", [("train", "z.jpg", [])]))
+
+
+@pytest.mark.parametrize(("name", "crowds"), [("csv", [False, True]), ("yolo", [False])])
+def test_a_crowd_stays_one_or_stays_out(tmp_path, name, crowds):
+    root = tmp_path / "set"
+    picture(root / "a.jpg")
+    if name == "csv":
+        write(root / "a.csv", "image,label,xmin,ymin,xmax,ymax,iscrowd\na.jpg,car,5,5,50,50,0\n")
+    else:
+        write(root / "a.txt", "0 0.1 0.1 0.1 0.1\n")
+    scenes = [("train", "a.jpg", [(0, (100, 100, 300, 300))])]
+    other = boxview.open_dataset(make_coco(tmp_path / "crowd", scenes))
+    other.update(other.images[0].annotations[0], attributes={"iscrowd": True})
+    other.save()
+    document = boxview.open_dataset(root)
+    assert ("1 crowd box" in bring(document, tmp_path / "crowd")) == (name == "yolo")
+    document.save()
+    saved = boxview.open_dataset(root).images[0].annotations
+    assert [bool(each.attributes.get("iscrowd")) for each in saved] == crowds
