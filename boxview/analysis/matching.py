@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 from msgspec import Struct
 
-from boxview.analysis.turned import corners_iou, corners_of
+from boxview.analysis.shape_overlap import corners_iou, corners_of
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Bools, Floats, Ints, positions_of, unique
 from boxview.model.boxes import BoxTable
@@ -154,10 +154,8 @@ def overlapping_as_turned(
     a: Dataset, a_rows: Ints, b: Dataset, b_rows: Ints, least: float, *, same_class: bool = False
 ) -> Pairs:
     """Like overlapping, but two oriented boxes are compared as they lie."""
-    a_turned, b_turned = (
-        a.boxes.kind[a_rows] == Kind.ORIENTED,
-        b.boxes.kind[b_rows] == Kind.ORIENTED,
-    )
+    a_turned = a.boxes.kind[a_rows] == Kind.ORIENTED
+    b_turned = b.boxes.kind[b_rows] == Kind.ORIENTED
     if not (a_turned.any() and b_turned.any()):
         return overlapping(a.boxes, a_rows, b.boxes, b_rows, least, same_class=same_class)
     # Rectangles that overlap by least have upright boxes that overlap by at least this much.
@@ -198,19 +196,18 @@ def by_confidence(pairs: Pairs, predicted: BoxTable) -> Pairs:
     return Pairs.joined([pairs[sole], rest[order].one_to_one()])
 
 
+def outranked(pairs: Pairs, predicted: BoxTable) -> Pairs:
+    """Of pairs of predictions, keep those whose second is surer, or as sure and earlier."""
+    mine, theirs = predicted.score[pairs.first], predicted.score[pairs.second]
+    return pairs[(theirs > mine) | ((theirs == mine) & (pairs.second < pairs.first))]
+
+
 def rows_in(boxes: BoxTable, images: Bools) -> Ints:
     """Return the living rows of some images."""
     if np.count_nonzero(images) > _FEW_IMAGES:
         return np.flatnonzero(boxes.alive & images.take(boxes.image))
     chosen = np.flatnonzero(images)
     return np.concatenate([chosen[:0], *map(boxes.rows_of, chosen.tolist())])
-
-
-def flagged(data: Dataset, rows: Ints, *flags: str) -> Bools:
-    """Tell for each row whether it has any of the flags."""
-    having = np.any([data.attributes.having(flag) for flag in flags], axis=0)
-    result: Bools = having[data.boxes.attributes[rows]]
-    return result
 
 
 class Matching:
@@ -242,8 +239,8 @@ class Matching:
         """Match some images afresh."""
         labels, predicted = self.data.boxes, self.predicted
         rows, own = rows_in(labels, images), rows_in(predicted, images)
-        crowd = flagged(self.data, rows, "iscrowd")
-        optional = flagged(self.data, rows, "iscrowd", "difficult")
+        crowd = self.data.having(rows, "iscrowd")
+        optional = self.data.having(rows, "iscrowd", "difficult")
         self._found_at = np.pad(
             self._found_at, (0, len(labels) - len(self._found_at)), constant_values=np.nan
         )

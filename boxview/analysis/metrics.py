@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from boxview.analysis.matching import (
     Pairs,
     by_confidence,
-    flagged,
     groups_of,
     leading,
     overlapping,
@@ -67,7 +66,7 @@ _CLASSES_PER_STEP = 100
 _FORMS_AT_ONCE = 1000
 
 
-class Trial(Struct, frozen=True):
+class Scoring(Struct, frozen=True):
     """What is scored."""
 
     data: Dataset
@@ -100,21 +99,21 @@ class Scores(Struct, frozen=True):
 
 
 def score(
-    trial: Trial, metric: str, iou: float | None = None, progress: Progress | None = None
+    scoring: Scoring, metric: str, iou: float | None = None, progress: Progress | None = None
 ) -> Scores:
     """With no iou, COCO averages over its ten thresholds."""
     if metric == "coco":
-        return _coco_scores(trial, iou, progress or Progress())
-    return _voc_scores(trial, iou or USUAL_IOU, _VOC07_RECALLS if metric == "voc07" else None)
+        return _coco_scores(scoring, iou, progress or Progress())
+    return _voc_scores(scoring, iou or USUAL_IOU, _VOC07_RECALLS if metric == "voc07" else None)
 
 
-def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
+def _coco_scores(scoring: Scoring, iou: float | None, progress: Progress) -> Scores:
     """Classes are scored apart anyway, so a few at a time saves memory and allows cancelling."""
-    labels, predicted = trial.data.boxes, trial.predicted
-    rows, own = rows_in(labels, trial.images), rows_in(predicted, trial.images)
+    labels, predicted = scoring.data.boxes, scoring.predicted
+    rows, own = rows_in(labels, scoring.images), rows_in(predicted, scoring.images)
     class_ids = unique(labels.label[rows])
     thresholds = np.linspace(0.5, 0.95, 10) if iou is None else np.array([iou])
-    posed = trial.iou_type == "keypoints"
+    posed = scoring.iou_type == "keypoints"
     if not len(class_ids):
         nothing = np.full((len(thresholds), 0, len(_SIZES), len(_MOST_DETECTIONS)), -1.0)
         return Scores(_summary(nothing, nothing, thresholds, posed), {}, {})
@@ -123,7 +122,7 @@ def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
         own = own[np.isin(predicted.label[own], class_ids)]
         places = ranks(groups_of(predicted, own, by_class=True), predicted.score[own])
         if not (counted := places < _MOST_DETECTIONS[-1]).all():
-            uncapped, own = _uncapped_scores(trial, rows, own, thresholds), own[counted]
+            uncapped, own = _uncapped_scores(scoring, rows, own, thresholds), own[counted]
     labelled, seen = labels.label[rows], predicted.label[own]
     load = np.bincount(seen, minlength=class_ids[-1] + 1)[class_ids].cumsum() // _PER_STEP
     steps = load + np.arange(len(class_ids)) // _CLASSES_PER_STEP
@@ -134,7 +133,7 @@ def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
         wanted = np.zeros(max(seen.max(initial=0), class_ids[-1]) + 1, dtype=bool)
         wanted[some] = True  # several times faster than isin
         chosen = rows[wanted[labelled]], own[wanted[seen]]
-        run = (_box_run if trial.shapes is None else _shape_run)(trial, *chosen, some.tolist())
+        run = (_box_run if scoring.shapes is None else _shape_run)(scoring, *chosen, some.tolist())
         run.params.iou_thrs = thresholds.tolist()
         run.evaluate()
         run.accumulate()
@@ -148,7 +147,7 @@ def _coco_scores(trial: Trial, iou: float | None, progress: Progress) -> Scores:
         class_id: _mean(precision[:, i, 0, -1]) for i, class_id in enumerate(class_ids.tolist())
     }
     classes = {class_id: ap for class_id, ap in each.items() if ap is not None}
-    totals = np.bincount(labelled[~flagged(trial.data, rows, "iscrowd")]).tolist()
+    totals = np.bincount(labelled[~scoring.data.having(rows, "iscrowd")]).tolist()
     return Scores(summary, classes, {class_id: totals[class_id] for class_id in classes}, uncapped)
 
 
@@ -170,26 +169,28 @@ def _summary(
     return summary | {f"AR{name}": _mean(recall[..., index, -1]) for name, index in sizes}
 
 
-def _pairs(trial: Trial, own: Ints, rows: Ints, least: float, crowd: bool = False) -> Pairs:
+def _pairs(scoring: Scoring, own: Ints, rows: Ints, least: float, crowd: bool = False) -> Pairs:
     """Return the predictions and labels of one class that overlap by least or more."""
-    sides = trial.predicted, own, trial.data.boxes, rows
-    if trial.shapes is None:
+    sides = scoring.predicted, own, scoring.data.boxes, rows
+    if scoring.shapes is None:
         measure = share_inside if crowd else geometry.iou
         return overlapping(*sides, least, same_class=True, measure=measure)
     near = overlapping(*sides, 0, same_class=True)
     first, second = (
-        (comparable(form, trial.iou_type, size) for form, size in trial.forms(*side))
-        for side in ((trial.shapes, near.first), (trial.data, near.second))
+        (comparable(form, scoring.iou_type, size) for form, size in scoring.forms(*side))
+        for side in ((scoring.shapes, near.first), (scoring.data, near.second))
     )
     overlap = [form_iou(a, b, crowd=crowd) for a, b in zip(first, second, strict=True)]
     return Pairs(near.first, near.second, np.array(overlap)).reaching(least)
 
 
-def _uncapped_scores(trial: Trial, rows: Ints, own: Ints, thresholds: Floats) -> Scores:
+def _uncapped_scores(scoring: Scoring, rows: Ints, own: Ints, thresholds: Floats) -> Scores:
     """COCO's AP of all predictions. hotcoco would compare each with each label of its image."""
-    labels, predicted, own = trial.data.boxes, trial.predicted, _ranked(trial, own)
-    crowd, least = flagged(trial.data, rows, "iscrowd"), thresholds.min()
-    pairs, inside = (_pairs(trial, own, rows[crowd == each], least, each) for each in (False, True))
+    labels, predicted, own = scoring.data.boxes, scoring.predicted, _ranked(scoring, own)
+    crowd, least = scoring.data.having(rows, "iscrowd"), thresholds.min()
+    pairs, inside = (
+        _pairs(scoring, own, rows[crowd == each], least, each) for each in (False, True)
+    )
     class_ids, totals = np.unique(labels.label[rows[~crowd]], return_counts=True)
     ranked = [own[each] for each in positions_of(predicted.label[own], class_ids)]
     precision = np.zeros((len(thresholds), len(class_ids)))
@@ -208,16 +209,14 @@ def _uncapped_scores(trial: Trial, rows: Ints, own: Ints, thresholds: Floats) ->
     return Scores(summary, classes, dict(zip(classes, totals.tolist(), strict=True)))
 
 
-def _box_run(trial: Trial, rows: Ints, own: Ints, class_ids: list[int]) -> Any:
+def _box_run(scoring: Scoring, rows: Ints, own: Ints, class_ids: list[int]) -> Any:
     """Return hotcoco's evaluation, ready to run. Image ids are made up to sort in tie order."""
     import hotcoco
 
-    labels, predicted, ids = trial.data.boxes, trial.predicted, trial.tie_order + 1
-    boxes, label_ids, own_ids = (
-        _xywh(labels, rows),
-        ids[labels.image[rows]],
-        ids[predicted.image[own]],
-    )
+    labels, predicted, ids = scoring.data.boxes, scoring.predicted, scoring.tie_order + 1
+    boxes = _xywh(labels, rows)
+    label_ids = ids[labels.image[rows]]
+    own_ids = ids[predicted.image[own]]
     used = np.flatnonzero(np.bincount(np.concatenate([label_ids, own_ids])))
     truth = hotcoco.COCO.from_arrays(
         [{"id": each, "width": 0, "height": 0} for each in used.tolist()],
@@ -225,25 +224,25 @@ def _box_run(trial: Trial, rows: Ints, own: Ints, class_ids: list[int]) -> Any:
         label_ids,
         labels.label[rows],
         boxes,
-        area=boxes[:, 2] * boxes[:, 3] if trial.areas is None else trial.areas[rows],
-        iscrowd=flagged(trial.data, rows, "iscrowd"),
+        area=boxes[:, 2] * boxes[:, 3] if scoring.areas is None else scoring.areas[rows],
+        iscrowd=scoring.data.having(rows, "iscrowd"),
     )
     results = own_ids, _xywh(predicted, own), predicted.score[own], predicted.label[own]
     return hotcoco.COCOeval(truth, truth.load_res(np.column_stack(results)), "bbox")
 
 
-def _shape_run(trial: Trial, rows: Ints, own: Ints, class_ids: list[int]) -> Any:
+def _shape_run(scoring: Scoring, rows: Ints, own: Ints, class_ids: list[int]) -> Any:
     import hotcoco
 
-    data, ids = trial.data, (trial.tie_order + 1).tolist()
+    data, ids = scoring.data, (scoring.tie_order + 1).tolist()
     count = max((len(each.names) for each in data.skeletons_of(rows).values()), default=1)
-    assert trial.shapes is not None
+    assert scoring.shapes is not None
 
     def records(side: Dataset, chosen: Ints) -> Iterator[tuple[int, dict[str, Any]]]:
-        for row, (form, size) in zip(chosen.tolist(), trial.forms(side, chosen), strict=True):
+        for row, (form, size) in zip(chosen.tolist(), scoring.forms(side, chosen), strict=True):
             if side is not data and side.boxes.kind[row] == Kind.MASK and form.shape is None:
                 form = Form(np.zeros(4))  # an empty mask finds nothing, whatever its box
-            fields = shape_fields(form, trial.iou_type, size, count)
+            fields = shape_fields(form, scoring.iou_type, size, count)
             fields["bbox"] = _xywh(side.boxes, np.array([row]))[0].tolist()
             owners = {
                 "image_id": ids[side.boxes.image[row]],
@@ -251,21 +250,21 @@ def _shape_run(trial: Trial, rows: Ints, own: Ints, class_ids: list[int]) -> Any
             }
             yield row, {"id": row + 1, **owners, **fields}
 
-    crowds, labels, results = set(rows[flagged(data, rows, "iscrowd")].tolist()), [], []
+    crowds, labels, results = set(rows[data.having(rows, "iscrowd")].tolist()), [], []
     for row, fields in records(data, rows):
-        area = fields["area"] if trial.areas is None else float(trial.areas[row])
+        area = fields["area"] if scoring.areas is None else float(scoring.areas[row])
         labels.append(fields | {"area": area, "iscrowd": int(row in crowds)})
-    for row, fields in records(trial.shapes, own):
-        area, sure = predicted_area(fields, trial.boxed), float(trial.predicted.score[row])
+    for row, fields in records(scoring.shapes, own):
+        area, sure = predicted_area(fields, scoring.boxed), float(scoring.predicted.score[row])
         results.append(fields | {"area": area, "iscrowd": 0, "score": sure})
     images = [
         {"id": ids[image], "width": width, "height": height}
-        for image in unique(data.boxes.image[rows], trial.predicted.image[own]).tolist()
+        for image in unique(data.boxes.image[rows], scoring.predicted.image[own]).tolist()
         for width, height in [data.images.size_of(image)]
     ]
     shared = {"images": images, "categories": [{"id": i, "name": str(i)} for i in class_ids]}
     truth, found = (hotcoco.COCO(shared | {"annotations": each}) for each in (labels, results))
-    run = hotcoco.COCOeval(truth, found, IOU_TYPES[trial.iou_type])
+    run = hotcoco.COCOeval(truth, found, IOU_TYPES[scoring.iou_type])
     if count != _PERSON_KEYPOINTS:  # nobody has measured their spread; this is Ultralytics' guess
         run.params.kpt_oks_sigmas = [1 / count] * count
     return run
@@ -279,26 +278,31 @@ def _xywh(table: BoxTable, rows: Ints) -> Floats:
     return edges
 
 
-def _ranked(trial: Trial, rows: Ints) -> Ints:
+def _ranked(scoring: Scoring, rows: Ints) -> Ints:
     """Sort predictions by falling score; equal ones by image, then as in their file."""
-    predicted = trial.predicted
-    return rows[np.lexsort((rows, trial.tie_order[predicted.image[rows]], -predicted.score[rows]))]
+    predicted = scoring.predicted
+    return rows[
+        np.lexsort((rows, scoring.tie_order[predicted.image[rows]], -predicted.score[rows]))
+    ]
 
 
-def _voc_scores(trial: Trial, iou: float, recalls: Floats | None) -> Scores:
+def _voc_scores(scoring: Scoring, iou: float, recalls: Floats | None) -> Scores:
     """As in the devkit, a prediction whose best label is taken has no second choice."""
-    labels, predicted = copy.copy(trial.data.boxes), copy.copy(trial.predicted)
+    labels, predicted = copy.copy(scoring.data.boxes), copy.copy(scoring.predicted)
     for table in (labels, predicted):
-        table.edges = table.edges + np.array([0, 0, 1, 1]) * trial.last_pixel
-    rows, own = rows_in(labels, trial.images), _ranked(trial, rows_in(predicted, trial.images))
-    widened = replace(trial, data=replace(trial.data, boxes=labels), predicted=predicted)
-    best = _pairs(widened if trial.shapes is None else trial, own, rows, iou).best_of_first()
+        table.edges = table.edges + np.array([0, 0, 1, 1]) * scoring.last_pixel
+    rows, own = (
+        rows_in(labels, scoring.images),
+        _ranked(scoring, rows_in(predicted, scoring.images)),
+    )
+    widened = replace(scoring, data=replace(scoring.data, boxes=labels), predicted=predicted)
+    best = _pairs(widened if scoring.shapes is None else scoring, own, rows, iou).best_of_first()
     taken = np.full(len(predicted), -1)
     taken[best.first] = best.second
-    taken[best.first[flagged(trial.data, best.second, "difficult", "iscrowd")]] = -2
+    taken[best.first[scoring.data.having(best.second, "difficult", "iscrowd")]] = -2
     own = own[taken[own] != -2]
     true = (taken[own] >= 0) & leading(taken[own])
-    counted = rows[~flagged(trial.data, rows, "difficult", "iscrowd")]
+    counted = rows[~scoring.data.having(rows, "difficult", "iscrowd")]
     class_ids, totals = np.unique(labels.label[counted], return_counts=True)
     places = positions_of(predicted.label[own], class_ids)
     classes = {

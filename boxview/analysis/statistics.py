@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +12,6 @@ from msgspec import Struct
 from boxview.analysis import measures
 from boxview.analysis.query import Matches, class_term, split_term
 from boxview.model.arrays import Floats, Ints
-from boxview.model.colours import class_colour
 from boxview.model.dataset import Dataset
 from boxview.model.images import ImageFlag
 
@@ -54,8 +53,10 @@ class Statistics(Struct, frozen=True):
     centres: Ints  # boxes per cell of the image, by row from the top and then column
 
 
-def statistics(data: Dataset, matches: Matches | None = None) -> Statistics:
-    """Count a dataset. Off the thread that edits, pass a snapshot."""
+def statistics(
+    data: Dataset, matches: Matches | None = None, colours: Mapping[int, str] | None = None
+) -> Statistics:
+    """Count a dataset. Off the thread that edits, pass a snapshot. Colours go by class id."""
     table, boxes = data.images, data.boxes
     images = table.alive if matches is None else matches.images
     rows = boxes.alive if matches is None else matches.boxes
@@ -68,10 +69,12 @@ def statistics(data: Dataset, matches: Matches | None = None) -> Statistics:
     class_by_split = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
     in_use = list(map(table.split_names.index, table.splits()))
     class_by_split = class_by_split[data.classes.order][:, in_use]
-    entries = [data.classes[class_id] for class_id in data.classes.order]
+    totals = class_by_split.sum(axis=1).tolist()
     classes = [
-        Bar(entry.name, count, class_term(entry.name), class_colour(entry.number))
-        for entry, count in zip(entries, class_by_split.sum(axis=1).tolist(), strict=True)
+        Bar(name, count, class_term(name), colours[class_id] if colours else None)
+        for class_id, name, count in zip(
+            data.classes.order, data.classes.names, totals, strict=True
+        )
     ]
     per_split = np.bincount(table.split[images], minlength=shape[1])[in_use].tolist()
     splits = [

@@ -16,15 +16,15 @@ from msgspec.structs import astuple
 
 from boxview.analysis.matching import (
     by_confidence,
-    flagged,
     groups_of,
+    outranked,
     overlapping,
     overlapping_as_turned,
     ranks,
     rows_in,
     share_inside,
 )
-from boxview.analysis.turned import comparable_edges
+from boxview.analysis.shape_overlap import comparable_edges
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Bools, Floats, Ints
 from boxview.model.boxes import BoxTable
@@ -95,8 +95,7 @@ def _traits_of(data: Dataset, predicted: BoxTable, rows: Ints) -> Floats:
     share = geometry.areas(edges) / data.images.size[predicted.image[rows]].prod(axis=1)
     rivalry, nesting = np.zeros((2, len(predicted)))
     pairs = overlapping(predicted, rows, predicted, rows, 0.01, same_class=True)
-    mine, theirs = predicted.score[pairs.first], predicted.score[pairs.second]
-    pairs = pairs[(theirs > mine) | ((theirs == mine) & (pairs.second < pairs.first))]
+    pairs = outranked(pairs, predicted)
     np.maximum.at(rivalry, pairs.first, pairs.overlap)
     inside = share_inside(predicted.edges[pairs.first], predicted.edges[pairs.second])
     np.maximum.at(nesting, pairs.first, inside)
@@ -152,7 +151,7 @@ def find_suspects(
 ) -> Suspects:
     predicted = model.boxes
     labels, rows, own = data.boxes, rows_in(data.boxes, images), _witnesses(data, predicted, images)
-    rows = rows[~flagged(data, rows, "iscrowd")]
+    rows = rows[~data.having(rows, "iscrowd")]
     traits = _traits_of(data, predicted, own)
     odds, spread = np.zeros((2, len(predicted)))
     odds[own], spread[own] = reliability.log_odds(traits), reliability.spread(traits)
@@ -210,7 +209,7 @@ def _witnesses(data: Dataset, predicted: BoxTable, images: Bools) -> Ints:
     own, rows = rows_in(predicted, images), rows_in(data.boxes, images)
     room = _BEST_PER_IMAGE + 2 * np.bincount(data.boxes.image[rows], minlength=len(images))
     own = own[ranks(predicted.image[own], predicted.score[own]) < room[predicted.image[own]]]
-    crowds = rows[flagged(data, rows, "iscrowd")]
+    crowds = rows[data.having(rows, "iscrowd")]
     inside = overlapping(
         predicted, own, data.boxes, crowds, _SAME_OBJECT, same_class=True, measure=share_inside
     )

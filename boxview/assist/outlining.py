@@ -117,7 +117,7 @@ def without_outline(data: Dataset, rows: Ints) -> Ints:
     """Return those of some rows that are a box, upright or turned, around one object."""
     boxes = data.boxes
     rows = rows[np.isin(boxes.kind[rows], (Kind.BOX, Kind.ORIENTED, Kind.POSE, Kind.PARTS))]
-    rows = rows[~data.attributes.having("iscrowd")[boxes.attributes[rows]]]
+    rows = rows[~data.having(rows, "iscrowd")]
     poses = rows[boxes.kind[rows] == Kind.POSE]
     return np.setdiff1d(rows, poses[[form.shape is not None for form in data.forms_of(poses)]])
 

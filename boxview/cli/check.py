@@ -10,8 +10,7 @@ import click
 
 from boxview.cli.common import open_document, reading_options
 from boxview.cli.inspecting import add_file_problems, skip_pixels_option
-from boxview.cli.modelling import obtain
-from boxview.cli.predicting import open_predictions, prediction_options, predictions_option
+from boxview.cli.predicting import obtain, open_predictions, prediction_options, predictions_option
 from boxview.cli.terminal import progress_bar, say, say_json, warn
 from boxview.document.document import Document
 from boxview.document.fixes import apply_certain_fixes, reason_not_to_fix

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -14,7 +14,9 @@ from boxview.document.loading import load
 from boxview.formats.options import EXIF_MODES, Options
 from boxview.formats.registry import FORMATS
 from boxview.model.notation import NOTATIONS, VOC_ORIGINS
+from boxview.model.problem import Problem
 
+Command = Callable[..., Any]
 NOTATION_CHOICE = click.Choice(list(NOTATIONS))
 _MOST_PROBLEMS = 10
 
@@ -45,7 +47,11 @@ _READING_OPTIONS = (
 )
 
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def with_each(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    return functools.reduce(lambda decorated, option: option(decorated), options[::-1], command)
+
+
+def reading_options(command: Command) -> Command:
     """Add the shared options, and pass them to the command as one argument, options."""
 
     @functools.wraps(command)
@@ -53,10 +59,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         given = {name: values.pop(name) for name in Options.__struct_fields__}
         return command(options=Options.checked(**given), **values)
 
-    decorated: Callable[..., Any] = with_options
-    for option in reversed(_READING_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_each(_READING_OPTIONS, with_options)
 
 
 def open_document(path: str, options: Options, *, list_problems: bool = True) -> Document:
@@ -68,11 +71,15 @@ def open_document(path: str, options: Options, *, list_problems: bool = True) ->
     if list_problems:
         # A missing image loses no label, so the rest come first.
         problems = sorted(document.problems, key=lambda problem: problem.kind == "missing-image")
-        for problem in problems[:_MOST_PROBLEMS]:
-            warn(f"{problem.severity}: {problem}")
-        if len(problems) > _MOST_PROBLEMS:
-            warn(f"… and {len(problems) - _MOST_PROBLEMS:,} more; boxview check lists them all.")
+        warn_of(problems, _MOST_PROBLEMS, "boxview check lists them all")
     return document
+
+
+def warn_of(problems: Sequence[Problem], most: int, rest: str) -> None:
+    for problem in problems[:most]:
+        warn(f"{problem.severity}: {problem}")
+    if len(problems) > most:
+        warn(f"… and {len(problems) - most:,} more; {rest}.")
 
 
 def save(document: Document) -> None:

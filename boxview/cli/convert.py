@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from boxview.analysis.splitting import parse_shares
 from boxview.cli.common import NOTATION_CHOICE, open_document, reading_options
 from boxview.cli.inspecting import filter_option, filtered
-from boxview.cli.modelling import obtain
 from boxview.cli.predicting import (
+    obtain,
     open_predictions,
     prediction_options,
     predictions_option,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 from msgspec.structs import replace
 
-from boxview.analysis.metrics import FIGURES, IOU_TYPES, METRICS, UNCAPPED, Scores, Trial, score
+from boxview.analysis.metrics import FIGURES, IOU_TYPES, METRICS, UNCAPPED, Scores, Scoring, score
 from boxview.cli.common import open_document, reading_options
 from boxview.cli.predicting import (
     open_predictions,
@@ -92,7 +92,7 @@ def eval(
             f"The images that {predictions.name} is about have no labels in {path}, so there is "
             "nothing to score against. Use a labelled split."
         )
-    scores = score(_trial(predictions, metric, iou_type), metric, iou)
+    scores = score(_scoring(predictions, metric, iou_type), metric, iou)
     turned = "oriented" in predictions.iou_types()
     if turned and iou_type == "box":
         warn("note: These scores compare upright boxes. Add --iou-type oriented for turned ones.")
@@ -115,16 +115,16 @@ def eval(
         )
 
 
-def _trial(predictions: Predictions, metric: str, iou_type: str) -> Trial:
+def _scoring(predictions: Predictions, metric: str, iou_type: str) -> Scoring:
     document = predictions.document
-    trial = predictions.trial(document.data, areas=metric == "coco", iou_type=iou_type)
+    scoring = predictions.scoring(document.data, areas=metric == "coco", iou_type=iou_type)
     if iou_type == "box":
-        return trial
+        return scoring
     for boxes, where in ((document.data.boxes, "labels"), (predictions.boxes, "predictions")):
         kinds = boxes.kind[boxes.alive]
         if len(kinds) and not (Kind.POSE in kinds if iou_type == "keypoints" else kinds.any()):
             raise BoxviewError(f"The {where} have no {_COMPARED[iou_type]}. Leave --iou-type out.")
-    return trial
+    return scoring
 
 
 def _require_known_images(predictions: Predictions, path: str, options: Options) -> None:

@@ -45,7 +45,7 @@ def filtered(inspection: Inspection, query: str, *, pixels: bool = True) -> Matc
     """Run a query, after the checks that read files if it asks about problems."""
     with _pointing_at(query):
         matches = inspection.filter(query)
-    asked = {f"{term.key}:{value.text.lower()}" for term in parse(query) for value in term.values}
+    asked = {each for term in parse(query) for each in term.asked}
     broad = asked & {"has:problem", "has:error", "has:warning"}
     if not broad and not any(each.startswith("problem:") for each in asked):
         return matches

@@ -1,16 +1,15 @@
-"""The options of the commands that read predictions, and reading them."""
+"""The options of the commands that take predictions or a model, and getting those."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from boxview.assist.names import is_model, is_owlvit
-from boxview.cli.common import NOTATION_CHOICE
-from boxview.cli.modelling import obtain, weights_option
+from boxview.cli.common import NOTATION_CHOICE, Command, warn_of, with_each
 from boxview.cli.terminal import progress_bar, warn
 from boxview.document.document import Document
 from boxview.document.layers.options import NUMBERINGS, PredictionOptions
@@ -18,6 +17,7 @@ from boxview.files.paths import absolute
 from boxview.model.errors import BoxviewError, counted
 
 if TYPE_CHECKING:
+    from boxview.assist.weights import Weights
     from boxview.document.layers.predictions import Predictions
 
 _MOST_PROBLEMS = 20  # of each severity
@@ -31,6 +31,15 @@ predictions_option = click.option(
 skip_bad_option = click.option(
     "--skip-bad-rows", is_flag=True, help="Go on without the predictions that cannot be read."
 )
+
+
+def _choose_weights(context: click.Context, parameter: click.Parameter, folder: str | None) -> None:
+    if folder is not None:
+        from boxview.assist.weights import choose_folder
+
+        choose_folder(folder)
+
+
 _OPTIONS = (
     click.option(
         "--model",
@@ -38,7 +47,13 @@ _OPTIONS = (
         help="Make the predictions with your detector, or with owlvit, which looks for the "
         'class names or for a list: "owlvit:cat,dog".',
     ),
-    weights_option,
+    click.option(
+        "--weights",
+        type=click.Path(exists=True, file_okay=False),
+        callback=_choose_weights,
+        expose_value=False,
+        help="Take published models from this folder from now on, instead of downloading them.",
+    ),
     click.option("--pred-notation", type=NOTATION_CHOICE, help="How the predictions write a box."),
     click.option(
         "--pred-score",
@@ -69,7 +84,7 @@ _OPTIONS = (
 )
 
 
-def prediction_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def prediction_options(command: Command) -> Command:
     """Add --model and the --pred options.
 
     The command gets a model as its predictions_path, and the options as one argument, how.
@@ -87,10 +102,7 @@ def prediction_options(command: Callable[..., Any]) -> Callable[..., Any]:
             raise click.UsageError("The --pred options apply only with --predictions or --model.")
         return command(how=how, **values)
 
-    decorated: Callable[..., Any] = with_options
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_each(_OPTIONS, with_options)
 
 
 def _source(predictions: str | None, model: str | None) -> str | None:
@@ -128,13 +140,22 @@ def require_readable(predictions: Predictions, *, skip_bad_rows: bool) -> None:
     problems = predictions.layer.problems
     for severity in ("warning", "error"):
         listed = [problem for problem in problems if problem.severity == severity]
-        for problem in listed[:_MOST_PROBLEMS]:
-            warn(f"{severity}: {problem}")
-        if len(listed) > _MOST_PROBLEMS:
-            more = len(listed) - _MOST_PROBLEMS
-            warn(f"… and {more:,} more; boxview check --predictions lists them.")
+        warn_of(listed, _MOST_PROBLEMS, "boxview check --predictions lists them")
     if listed and not skip_bad_rows:
         raise BoxviewError(
             f"{predictions.name} has {counted(len(listed), 'malformed row')}. "
             "Mend what is listed above, or go on without it: --skip-bad-rows."
         )
+
+
+def obtain(weights: Weights) -> None:
+    """Download a model on first use. A person is asked first; a script has asked by its option."""
+    from boxview.assist.weights import fetch, is_here
+
+    if not is_here(weights):
+        warn(f"note: {weights.offer}")
+        attended = sys.stdin.isatty() and sys.stderr.isatty()
+        if attended and not click.confirm("Download it?", default=True, err=True):
+            raise BoxviewError("Nothing was downloaded. --weights takes a folder with its files.")
+        with progress_bar() as progress:
+            fetch(weights, progress)

@@ -2,19 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-import click
-
-from boxview.cli.common import reading_options
-from boxview.cli.predicting import prediction_options, predictions_option
-from boxview.document.layers.options import PredictionOptions
-from boxview.formats.options import Options
-
-if TYPE_CHECKING:
-    from boxview.ui.shell.window import MainWindow
-
-
 import builtins
 import ctypes
 import os
@@ -22,10 +9,19 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
+import click
+
+from boxview.cli.common import reading_options
+from boxview.cli.predicting import prediction_options, predictions_option
 from boxview.cli.terminal import warn
+from boxview.document.layers.options import PredictionOptions
+from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError
+
+if TYPE_CHECKING:
+    from boxview.ui.shell.window import MainWindow
 
 _EXAMPLES = """\b
 Examples:

@@ -108,11 +108,9 @@ class Annotation:
         """Decoded when first asked for, so that a loop over boxes reads no shape."""
         data, rows = self.image._data, np.array([self._row])
         state = data.boxes.values(rows, ("edges", "form", "kind"))
-        state.edges[0], state.form[0], state.kind[0] = (
-            self.box.coords("xyxy"),
-            self._form,
-            self._kind,
-        )
+        state.edges[0] = self.box.coords("xyxy")
+        state.form[0] = self._form
+        state.kind[0] = self._kind
         return data.forms_of(rows, state)[0]
 
 

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -16,10 +18,10 @@ from boxview.files.shared_log import SharedLog, SharedValues
 from boxview.files.state import read_record
 from boxview.formats.discovery import roles
 from boxview.formats.sources.source import Source
-from boxview.model.arrays import Ints
+from boxview.model.arrays import Floats, Ints
 from boxview.model.dataset import Dataset
 
-DISMISSED = "dismissed"
+_DISMISSED = "dismissed"
 
 _COLOUR = re.compile(r"#[0-9a-f]{6}")
 
@@ -37,9 +39,9 @@ def _shared_colours(root: str) -> SharedValues:
     return SharedValues(shared_log(root, "colours.jsonl"), {k: str(v) for k, v in pairs})
 
 
-def shared_dismissals(root: str) -> SharedValues:
-    listed = read_record(dataset_folder(root) / "dismissed.json", 1).get(DISMISSED)
-    older = dict.fromkeys(map(str, listed if isinstance(listed, list) else ()), DISMISSED)
+def _shared_dismissals(root: str) -> SharedValues:
+    listed = read_record(dataset_folder(root) / "dismissed.json", 1).get(_DISMISSED)
+    older = dict.fromkeys(map(str, listed if isinstance(listed, list) else ()), _DISMISSED)
     return SharedValues(shared_log(root, "dismissed.jsonl"), older)
 
 
@@ -59,7 +61,7 @@ def _to_label_log(root: str) -> SharedLog:
 def share_older_values(root: str) -> None:
     if (log := _to_label_log(root)).read():
         log.append([])
-    for values in (_shared_colours(root), shared_dismissals(root)):
+    for values in (_shared_colours(root), _shared_dismissals(root)):
         values.write(values.read())
 
 
@@ -101,3 +103,25 @@ def remember_to_label(source: Source, saved: Dataset, images: Ints) -> None:
 def _keys(root: str, data: Dataset, images: Ints) -> list[str]:
     home, paths = roles.climb(root), data.images.paths
     return [relative(paths[image], home).replace(os.sep, "/") for image in images.tolist()]
+
+
+class Dismissed:
+    """The suspects that the user has found to be right."""
+
+    def __init__(self, root: str) -> None:
+        self._log = _shared_dismissals(root)
+        self.keys = set(self._log.read())
+
+    def add(self, keys: Iterable[str]) -> None:
+        self._store(set(self._log.read()).union(keys))
+
+    def remove(self, keys: Iterable[str]) -> None:
+        self._store(set(self._log.read()).difference(keys))
+
+    def _store(self, keys: set[str]) -> None:
+        self._log.write(dict.fromkeys(sorted(keys), _DISMISSED))
+        self.keys = keys
+
+
+def suspect_key(kind: str, edges: Floats, image_name: str) -> str:
+    return f"{kind} {zlib.crc32(edges.round().astype('<i8').tobytes()):08x} {image_name}"

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from boxview.analysis.checks.overlaps import near_twins, shape_overlaps
+from boxview.analysis.checks.overlaps import near_twins
+from boxview.analysis.shape_overlap import shape_overlaps
 from boxview.model import geometry
 from boxview.model.arrays import NONE, Bools, Floats, Ints, stable_order
 from boxview.model.dataset import Dataset
@@ -139,10 +140,8 @@ class Batch:
         if read is None or self.subject.read_edges is None:
             return faults
         known = np.flatnonzero(rows < len(read.bits))
-        faults.bits[known], faults.keypoints[known] = (
-            read.bits[rows[known]],
-            read.keypoints[rows[known]],
-        )
+        faults.bits[known] = read.bits[rows[known]]
+        faults.keypoints[known] = read.keypoints[rows[known]]
         edited = np.ones(len(rows), dtype=bool)
         edited[known] = (self.subject.read_edges[rows[known]] != self.edges[known]).any(axis=1)
         chosen = np.flatnonzero((edited & (boxes.kind[rows] > 0)) | (boxes.form[rows] != 0))

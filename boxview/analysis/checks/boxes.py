@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from boxview.analysis.checks.base import Batch, Check, Findings
-from boxview.analysis.checks.overlaps import shape_overlaps
+from boxview.analysis.shape_overlap import shape_overlaps
 from boxview.model import geometry
 from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.dataset import Dataset
@@ -38,10 +38,8 @@ def is_inverted(batch: Batch) -> Bools:
 
 def is_outside(batch: Batch) -> Bools:
     """Tell which boxes leave their image by more than rounding explains."""
-    sizes, outside = (
-        batch.data.images.size.take(batch.image, axis=0),
-        np.zeros(len(batch.rows), bool),
-    )
+    sizes = batch.data.images.size.take(batch.image, axis=0)
+    outside = np.zeros(len(batch.rows), bool)
     for column, values in enumerate(batch.edges.T):  # most boxes are ruled out cheaply
         outside |= (values < 0) | (values > sizes[:, column % 2])
     near = np.flatnonzero(outside)

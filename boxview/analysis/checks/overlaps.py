@@ -6,10 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from boxview.analysis.shape_overlap import form_iou
 from boxview.model import geometry
-from boxview.model.arrays import Floats, Ints, unique
-from boxview.model.dataset import Dataset
+from boxview.model.arrays import Floats, Ints
 
 TWIN_IOU = 0.95
 
@@ -39,14 +37,6 @@ def near_twins(image: Ints, edges: Floats) -> tuple[Ints, Ints]:
         pairs += _by_cells(image, edges, np.flatnonzero(crowded))
     firsts, seconds = zip((order[:0], order[:0]), *pairs, strict=True)
     return np.concatenate(firsts), np.concatenate(seconds)
-
-
-def shape_overlaps(data: Dataset, rows: Ints, others: Ints) -> Floats:
-    """Return the IoU of each pair of rows, by their shapes."""
-    each = unique(rows, others)
-    forms = dict(zip(each.tolist(), data.forms_of(each), strict=True))
-    pairs = zip(rows.tolist(), others.tolist(), strict=True)
-    return np.array([form_iou(forms[row], forms[other]) for row, other in pairs])
 
 
 def _sweep(edges: Floats, order: Ints, along: Floats, reach: Floats | int) -> tuple[_Pairs, Ints]:

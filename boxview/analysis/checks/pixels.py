@@ -133,15 +133,20 @@ def check_pixels(table: ImageTable, progress: Progress | None = None) -> list[Pr
     return problems + [_repeated(table, *pair) for pair in original_of.items()]
 
 
-def restated(problems: Iterable[Problem], table: ImageTable) -> list[Problem]:
-    """Pair the repeated pictures among some problems anew, after images have gone or moved."""
-    others, copies = [], dict[int, list[int]]()
+def copies_in(problems: Iterable[Problem]) -> list[list[int]]:
+    """Return the images of each picture that some problems call repeated, the original first."""
+    copies: dict[int, list[int]] = {}
     for problem in problems:
         if isinstance(problem, RepeatedPicture) and problem.image_index is not None:
             copies.setdefault(problem.original, [problem.original]).append(problem.image_index)
-        else:
-            others.append(problem)
-    for images in copies.values():
+    return list(copies.values())
+
+
+def restated(problems: Iterable[Problem], table: ImageTable) -> list[Problem]:
+    """Pair the repeated pictures among some problems anew, after images have gone or moved."""
+    problems = list(problems)
+    others = [problem for problem in problems if not isinstance(problem, RepeatedPicture)]
+    for images in copies_in(problems):
         left = sorted(filter(table.alive.__getitem__, images), key=table.rank.__getitem__)
         others += [_repeated(table, image, left[0]) for image in left[1:]]
     return others

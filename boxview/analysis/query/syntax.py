@@ -46,6 +46,11 @@ class Term(Struct, frozen=True):
     end: int
     key_span: tuple[int, int]
 
+    @property
+    def asked(self) -> set[str]:
+        """Its key, and that with each value, such as is:tp."""
+        return {self.key, *(f"{self.key}:{value.text.lower()}" for value in self.values)}
+
 
 def parse(query: str, *, unfinished: bool = False) -> list[Term]:
     """Return the terms or raise QueryError. With unfinished, accept whatever is being typed."""

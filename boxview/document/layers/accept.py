@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from boxview.analysis.matching import (
     Verdict,
     by_confidence,
+    outranked,
     overlapping_as_turned,
     overlaps_of,
     rows_in,
@@ -55,7 +56,7 @@ def propose(predictions: Predictions, prediction: int) -> Proposal | None:
     if (alike & shaped & (overlap > 0.999)).any():
         return None
     matching = predictions.matching
-    crowd = predictions.document.data.attributes.having("iscrowd")[labels.attributes[rows]]
+    crowd = predictions.document.data.having(rows, "iscrowd")
     free = (matching.label_verdicts(predictions.threshold, rows) != Verdict.TRUE) & ~crowd
     choices: list[tuple[Way, Bools]] = [
         ("box", (rows == matching.label_of[prediction]) & ~crowd),
@@ -134,8 +135,7 @@ def unlabelled(predictions: Predictions, wanted: Ints) -> Ints:
     twins = overlapping_as_turned(
         predictions.data, own, predictions.data, own, _TWINS, same_class=True
     )
-    mine, theirs = predicted.score[twins.first], predicted.score[twins.second]
-    taken.append(twins.first[(theirs > mine) | ((theirs == mine) & (twins.second < twins.first))])
+    taken.append(outranked(twins, predicted).first)
     return own[~np.isin(own, np.concatenate(taken))]
 
 

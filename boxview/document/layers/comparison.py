@@ -13,7 +13,6 @@ from boxview.analysis.checks import Problems
 from boxview.analysis.curves import Confusion, confusion, curves
 from boxview.analysis.matching import Verdict
 from boxview.analysis.query import Filter, Mark, Marks, Matches, Selection, parse, quoted
-from boxview.analysis.query.syntax import Term
 from boxview.analysis.suspects import KINDS
 from boxview.document.document import Document
 from boxview.document.editor import Change
@@ -58,15 +57,11 @@ def cell_query(query: str, classes: ClassTable, labelled: int, predicted: int) -
     kept = [
         query[term.start : term.end]
         for term in parse(query)
-        if term.key != "class" and not _subjects(term) & _ABOUT_PREDICTIONS
+        if term.key != "class" and not term.asked & _ABOUT_PREDICTIONS
     ]
     return " ".join(
         [*kept, *(f"{side}:{quoted(n)}" for side, n in zip(_SIDES, names, strict=True))]
     )
-
-
-def _subjects(term: Term) -> set[str]:
-    return {term.key, *(f"{term.key}:{value.text.lower()}" for value in term.values)}
 
 
 class Comparison:
@@ -118,7 +113,7 @@ class Comparison:
         by_score = any(term.key == "score" for term in parse(query))
         shown = predictions.boxes if by_score else predictions.only(predictions.shown())
         theirs = self._filter.run(query, self._prediction_marks(marks), shown)
-        about = any(_subjects(t) & _ABOUT_PREDICTIONS for t in parse(query) if not t.negated)
+        about = any(t.asked & _ABOUT_PREDICTIONS for t in parse(query) if not t.negated)
         holding = np.zeros_like(labels.images)
         holding[shown.image[theirs.boxes]] = True
         images = labels.images | (holding & (about | ~predictions.judged))

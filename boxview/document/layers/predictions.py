@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from boxview.analysis.curves import Curve, confusion, curves
 from boxview.analysis.matching import Matching
-from boxview.analysis.metrics import USUAL_IOU, Scores, Trial, score
+from boxview.analysis.metrics import USUAL_IOU, Scores, Scoring, score
 from boxview.assist.names import is_model
 from boxview.document.document import Document
 from boxview.document.editor import Change
@@ -151,9 +151,9 @@ class Predictions:
         ]
         return [*shared, "box"] if predicted == {Kind.ORIENTED} else ["box", *shared]
 
-    def trial(
+    def scoring(
         self, data: Dataset, images: Bools | None = None, *, areas: bool, iou_type: str = "box"
-    ) -> Trial:
+    ) -> Scoring:
         """Return what to score. Off the thread that edits, pass a snapshot as data."""
         source, covered = self.document.source, self.layer.covered
         chosen = covered if images is None else covered & images
@@ -166,7 +166,7 @@ class Predictions:
         shapes = None if iou_type == "box" else self.data
         areas = areas and (shapes is None or source.stated_areas() is not None)
         stated, last_pixel = _areas(source, data) if areas else None, 1 + offset[2] - offset[0]
-        return Trial(
+        return Scoring(
             data, self.boxes, chosen, order, stated, last_pixel, iou_type, shapes, self.layer.boxed
         )
 
@@ -181,8 +181,10 @@ class Predictions:
         def work(progress: Progress) -> Evaluation:
             scores, averaged = known, metric == "coco"
             if scores is None:
-                trial = self.trial(data, chosen, areas=averaged, iou_type=iou_type)
-                scores = score(trial, metric, None if averaged else iou, progress).uncapped_first()
+                scoring = self.scoring(data, chosen, areas=averaged, iou_type=iou_type)
+                scores = score(
+                    scoring, metric, None if averaged else iou, progress
+                ).uncapped_first()
             matching = Matching(data, predicted, chosen, iou)
             cells = confusion(matching, chosen, threshold).counts()
             whole, each = curves(matching, chosen)
@@ -227,10 +229,8 @@ class Predictions:
         targets = [self._target(index) for index in range(len(self._targets))]
         new = [target for target in targets if isinstance(target, ClassEntry)]
         # A dataset without classes takes the model's, with their numbers, used or not.
-        taken, names = (
-            {entry.number for entry in new},
-            () if own.order else self.layer.classes.names,
-        )
+        taken = {entry.number for entry in new}
+        names = () if own.order else self.layer.classes.names
         new += [
             ClassEntry(name, number) for number, name in enumerate(names) if number not in taken
         ]

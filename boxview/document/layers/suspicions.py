@@ -21,7 +21,7 @@ from boxview.analysis.suspects import (
     learn_reliability,
 )
 from boxview.document.layers.accept import Proposal, Way
-from boxview.document.layers.dismissed import Dismissed, suspect_key
+from boxview.document.sharing import Dismissed, suspect_key
 from boxview.model.arrays import NONE, Bools
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem

@@ -15,8 +15,8 @@ from boxview.analysis.matching import Verdict
 from boxview.analysis.query import Mark, Selection
 from boxview.analysis.suspects import LEAST_SCORE, WRONG_CLASS
 from boxview.document.document import Document
-from boxview.document.layers.dismissed import Dismissed, suspect_key
 from boxview.document.layers.suspicions import SUSPECTED, Suspicions
+from boxview.document.sharing import Dismissed, suspect_key
 from boxview.model.arrays import NONE, Bools, Floats, Ints
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem

@@ -13,16 +13,9 @@ from PIL import Image
 from boxview.analysis.query import Matches
 from boxview.document.export.destination import Destination, for_files
 from boxview.document.inspection import Inspection
-from boxview.document.rendering.painter import (
-    Painter,
-    crop_sheet,
-    encoded,
-    image_sheet,
-    rows_by_class,
-    sampled,
-    spread,
-)
+from boxview.document.rendering.painter import Painter, encoded, rows_by_class, sampled, spread
 from boxview.document.rendering.report import report_html
+from boxview.document.rendering.sheets import crop_sheet, image_sheet
 from boxview.document.sharing import read_colours
 from boxview.files.commit import Files
 from boxview.files.paths import absolute, safe_name, stem_of

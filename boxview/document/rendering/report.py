@@ -34,13 +34,12 @@ def report_html(
     matches: Matches,
     query: str,
     painter: Painter,
-    limit: int | None = None,
-    whole_images: bool = True,
+    limit: int | None,
+    whole_images: bool,
 ) -> str:
     source, problems = inspection.document.source, inspection.problems
-    figures = statistics(inspection.document.data, matches)
-    bars = [replace(b, colour=painter.colours.get(b.label, b.colour)) for b in figures.classes.bars]
-    figures = replace(figures, classes=replace(figures.classes, bars=bars))
+    colours = {class_id: painter.colour(class_id) for class_id in painter.data.classes.order}
+    figures = statistics(painter.data, matches, colours)
     kept = [(group, problems.matching(group, matches)) for group in problems.groups]
     kept = [(group, positions) for group, positions in kept if len(positions)]
     title = escape(os.path.basename(inspection.document.request.path))

@@ -155,7 +155,7 @@ def test_voc_gives_no_second_choice_and_ignores_difficult_objects(tmp_path):
     document.update(document.images[0].annotations[2], attributes={"difficult": True})
     edges = [boxes[2], boxes[0], (0, 5, 100, 105), boxes[3]]
     found = [("a.jpg", 0, 0.9 - n / 10, each) for n, each in enumerate(edges)]
-    trial = loaded(document, text_rows(tmp_path / "p", found=found)).trial(
+    trial = loaded(document, text_rows(tmp_path / "p", found=found)).scoring(
         document.data, areas=False
     )
     # Ignored, true, false, true, of three labels.

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from boxview.analysis.checks import ProblemGroup, RepeatedPicture
+from boxview.analysis.checks.pixels import copies_in
 from boxview.model.arrays import NONE, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted
@@ -90,10 +91,7 @@ def _repeats(group: ProblemGroup, positions: Ints) -> Ints:
 
 def _copies(data: Dataset, group: ProblemGroup, positions: Ints) -> list[list[int]]:
     """Return the images of each picture. The first stays: labelled, and not trained on."""
-    table, copies = data.images, dict[int, list[int]]()
-    for problem in map(group.__getitem__, positions.tolist()):
-        assert isinstance(problem, RepeatedPicture) and problem.image_index is not None
-        copies.setdefault(problem.original, [problem.original]).append(problem.image_index)
+    table, copies = data.images, copies_in(map(group.__getitem__, positions.tolist()))
 
     def worth(image: int) -> tuple[object, ...]:
         split, boxes = table.split_of(image), len(data.boxes.rows_of(image))
@@ -106,7 +104,7 @@ def _copies(data: Dataset, group: ProblemGroup, positions: Ints) -> list[list[in
             -table.rank[image],
         )
 
-    return [sorted(images, key=worth, reverse=True) for images in copies.values()]
+    return [sorted(images, key=worth, reverse=True) for images in copies]
 
 
 def _compare(window: MainWindow, group: ProblemGroup, positions: Ints) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from boxview.document.saving.mending import TextFile
+from boxview.document.repairs import TextFile
 from boxview.model.problem import Problem
 from boxview.ui.shell import theme
 from boxview.ui.shell.controls import button, described, label

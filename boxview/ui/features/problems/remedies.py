@@ -12,7 +12,7 @@ from shiboken6 import isValid
 
 from boxview.analysis.checks import ProblemGroup
 from boxview.document.fixes import FIXES, fix, fixable
-from boxview.document.repairs import make_repairs, ways_to_repair
+from boxview.document.repairs import make_repairs, read_for_mending, ways_to_repair, write_mended
 from boxview.formats.repairs import Repair
 from boxview.model import geometry
 from boxview.model.arrays import Ints
@@ -175,7 +175,6 @@ def _delete(state: State, earlier: bool, group: ProblemGroup, positions: Ints) -
 
 
 def _mend(window: MainWindow, group: ProblemGroup, positions: Ints) -> None:
-    from boxview.document.saving.mending import read_for_mending, write_mended
     from boxview.ui.features.problems.mending import MendDialog
 
     problem = group[int(positions[0])]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
 from PySide6.QtCore import QObject
 
 from boxview.analysis.statistics import Statistics, statistics
@@ -59,15 +58,11 @@ class StatisticsView(QObject):
             return
         self._stale, self._counting = False, True
         data = state.data.snapshot()
-        colours = [state.colour_of(class_id).name() for class_id in data.classes.order]
+        colours = {class_id: state.colour_of(class_id).name() for class_id in data.classes.order}
 
         def work(_progress: Progress) -> Statistics:
             self._window.tasks.import_charts("boxview.ui.features.statistics.page")
-            figures = statistics(data, matches)
-            bars = [
-                replace(b, colour=c) for b, c in zip(figures.classes.bars, colours, strict=True)
-            ]
-            return replace(figures, classes=replace(figures.classes, bars=bars))
+            return statistics(data, matches, colours)
 
         self._window.tasks.start("Counting", work, self._show, self._fail, quiet=True)
 
