@@ -26,6 +26,7 @@ _USED_PLUGINS = re.compile(
     r"|(iconengines|platformthemes|styles|wayland-decoration-client)/"
 )
 _UNUSED_DATA = re.compile(r"PySide6/(Qt/)?translations/")
+_LOADED_BY_NAME = re.compile(r"^libpython|/plugins/|/libonnxruntime_providers")
 _ON_EVERY_LINUX = ("libz.so", "libgcc_s.so", "libstdc++.so", "libexpat.so", "libuuid.so")
 
 
@@ -60,7 +61,7 @@ def _linked(binaries: list[Entry]) -> list[Entry]:
     kept = [
         (place, source, kind)
         for place, source, kind in binaries
-        if kind == "EXTENSION" or "/plugins/" in place or place.startswith("libpython")
+        if kind == "EXTENSION" or _LOADED_BY_NAME.search(place)
     ]
     for _, source, _ in kept:  # it grows meanwhile
         for name, _ in get_imports(source):

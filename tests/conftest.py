@@ -9,6 +9,7 @@ from boxview.cli.window import explaining_missing_libraries
 from boxview.model.errors import BoxviewError
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime before boxview does
 
 # Qt needs some system libraries even with no display. Without them the rest is still tested.
 try:

@@ -25,6 +25,8 @@ _FATAL_ONLY = 4  # onnxruntime would print what it also raises
 
 def extra(module: str) -> Any:
     """Import a module of the extra."""
+    # onnxruntime reports to its makers as it loads, before any call could tell it not to.
+    os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
     return from_extra("models", module)
 
 

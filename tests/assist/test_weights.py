@@ -121,3 +121,13 @@ def test_the_extra_is_not_imported_until_it_is_used(tmp_path):
         "sys.exit(bool({'onnxruntime', 'huggingface_hub'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code, make_yolo(tmp_path)]).returncode == 0
+
+
+def test_the_runtime_starts_without_its_telemetry(tmp_path, monkeypatch):
+    """With it, the runtime files an id of the device and a queue of events under the home."""
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    code = "from boxview.assist.runtime import extra; extra('onnxruntime').SessionOptions()"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert list(tmp_path.iterdir()) == []
