@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import click
 from msgspec.structs import replace
 
@@ -14,10 +16,14 @@ from boxview.cli.predicting import (
     skip_bad_option,
 )
 from boxview.cli.terminal import say, say_json, warn
+from boxview.document.document import Document
 from boxview.document.layers.images import ImageMatcher
 from boxview.document.layers.options import PredictionOptions
 from boxview.document.layers.predictions import Predictions
 from boxview.document.loading import load
+from boxview.files.stamp import LARGE_BYTES
+from boxview.files.workers import early_start
+from boxview.formats.codecs.coco import columns
 from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.problem import unread_records
@@ -76,15 +82,10 @@ def eval(
         raise click.BadParameter("Give a number above 0 and at most 1.", param_hint="--iou")
     if iou_type == "keypoints" and metric != "coco":
         raise click.UsageError("Keypoints are scored only as COCO does. Leave --metric out.")
-    document = open_document(path, options, list_problems=False)  # scoring needs no pictures
-    if unread := unread_records(document.problems):
-        warn(f"warning: {counted(len(unread), 'unreadable record')} left out, as in {unread[0]}")
-    if (likely := document.source.reading.likely_notation) is not None:
-        raise BoxviewError(
-            f"The rows in {path} look like {likely}, not yolo, so the scores would be wrong. "
-            f"Use --notation {likely}, or --notation yolo to insist."
-        )
-    predictions = open_predictions(document, predictions_path, how)
+    with early_start(columns.__name__) as start_helpers:
+        if os.path.isfile(predictions_path) and os.path.getsize(predictions_path) > LARGE_BYTES:
+            start_helpers()
+        predictions = open_predictions(_labels(path, options), predictions_path, how)
     _require_known_images(predictions, path, options)
     require_readable(predictions, skip_bad_rows=skip_bad_rows)
     if not predictions.judged.any():
@@ -113,6 +114,18 @@ def eval(
             METRICS[metric] + compared + (f", IoU {iou:g}" if iou else ""),
             as_matched=iou_type == ("oriented" if turned else "box"),
         )
+
+
+def _labels(path: str, options: Options) -> Document:
+    document = open_document(path, options, list_problems=False)  # scoring needs no pictures
+    if unread := unread_records(document.problems):
+        warn(f"warning: {counted(len(unread), 'unreadable record')} left out, as in {unread[0]}")
+    if (likely := document.source.reading.likely_notation) is not None:
+        raise BoxviewError(
+            f"The rows in {path} look like {likely}, not yolo, so the scores would be wrong. "
+            f"Use --notation {likely}, or --notation yolo to insist."
+        )
+    return document
 
 
 def _scoring(predictions: Predictions, metric: str, iou_type: str) -> Scoring:

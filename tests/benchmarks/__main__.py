@@ -16,6 +16,7 @@ PARTS = {
     "styles": commands.styles,
     "formats": other_formats.info,
     "convert": commands.convert,
+    "polygons": commands.polygons,
     "eval": commands.evaluate,
     "pictures": pictures.checking,
     "save": commands.save,

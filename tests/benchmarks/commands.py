@@ -38,7 +38,7 @@ def _info_rows(bench, title, folder, name, most):
 
 def info(bench):
     table(*RATIOS)
-    for name, most in (("yolo", 0.5), ("voc", 1.5), ("coco", 1.25)):
+    for name, most in (("yolo", 0.25), ("voc", 0.9), ("coco", 0.9)):
         _info_rows(bench, TITLES[name], bench.large, name, most)
 
 
@@ -46,7 +46,7 @@ def styles(bench):
     table(*RATIOS)
     for title, style in (("pretty-printed", {"indent": 2}), ("reordered", {"reorder": True})):
         folder = generate.restyled(bench.large, bench.folder / title, **style)
-        _info_rows(bench, f"COCO {title}", folder, "coco", 1.25)
+        _info_rows(bench, f"COCO {title}", folder, "coco", 0.9)
 
 
 def convert(bench):
@@ -68,6 +68,15 @@ def convert(bench):
         ratio_row(title, runs[0].seconds, runs[1].seconds, 1)
 
 
+def polygons(bench):
+    source = bench.data("small", 12_000) / "coco"
+    table("`convert --media none`, 12,000 COCO images, one run", "Time")
+    for flags in ("yolo", "yolo --polygons", "voc", "labelme", "cvat"):
+        out = bench.scratch / flags
+        result = command(bench, "convert", source, out, "--media", "none", "--to", *flags.split())
+        row(f"`--to {flags}`", f"{result.seconds:.0f} s")
+
+
 def evaluate(bench):
     files = bench.scored / "coco", bench.scored / "coco/predictions.json"
     ours, theirs = in_turns(
@@ -76,7 +85,7 @@ def evaluate(bench):
     )
     assert abs(json.loads(ours.output)["summary"]["AP"] - _last_number(theirs)) < 1e-9
     table(*RATIOS)
-    ratio_row("`eval`, 5,000 images, 500,000 predictions", ours.seconds, theirs.seconds, 2)
+    ratio_row("`eval`, 5,000 images, 500,000 predictions", ours.seconds, theirs.seconds, 1.25)
 
 
 def save(bench):
