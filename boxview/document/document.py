@@ -20,7 +20,9 @@ from boxview.document.items import Annotation, Image, Images, annotation_at
 from boxview.document.review import Review
 from boxview.document.storage import Storage
 from boxview.files.paths import absolute
+from boxview.files.survey import Survey
 from boxview.formats.codec import Holds
+from boxview.formats.discovery.place import Place
 from boxview.formats.export.job import ExportOptions
 from boxview.formats.options import Options, path_text
 from boxview.formats.registry import FORMATS
@@ -398,10 +400,18 @@ class Document:
     def _follow_new_files(self, change: Change) -> None:
         """Once a label file is split into several, only their folder opens them all again."""
         layout, path, options = self.source.layout, self.request.path, self.request.options
-        if change.cause != "save" or len(layout.label_places) < 2:
+        if change.cause != "save" or not layout.format or len(layout.label_places) < 2:
             return
         if os.path.isdir(first := layout.label_places[0]) or first not in (path, options.labels):
             return
+        if os.path.exists(first):  # the folder may favour other labels, as boxes over keypoints
+            place = Place(layout.top, replace(options, labels=None), Survey(Progress()))
+            try:
+                found = FORMATS[layout.format].find(place)
+            except BoxviewError:
+                return
+            if not any(first in each.label_places for each in found):
+                return
         labels = options.labels and layout.top
         options = replace(options, format=layout.format, labels=labels)
         self.request = Request(layout.top if path == first else path, options)

@@ -468,6 +468,46 @@ def test_so_is_another_file_of_the_same_format(tmp_path):
     assert "person_keypoints_train.json, which did not follow" in document.notices[-1]
 
 
+def test_keypoints_that_gain_a_split_do_not_open_again_as_the_boxes_beside_them(tmp_path):
+    labels = make_coco(tmp_path) / "annotations"
+    (labels / "instances_val.json").unlink()
+    own = shutil.copy(labels / "instances_train.json", labels / "person_keypoints_train.json")
+    document = boxview.open_dataset(own)
+    document.add_images([photo(tmp_path / "new/n.jpg", 1)], "test")
+    document.save()
+    assert document.request.path == str(own)
+
+
+@pytest.mark.parametrize("format", ["coco", "voc", "yolo"])
+def test_labels_apart_from_their_pictures_add_to_them_and_take_none_away(format, tmp_path):
+    pool, labels = tmp_path / "pool", tmp_path / "sets/one"
+    for seed, name in enumerate("ab"):
+        photo(labels / f"{name}.jpg", seed)
+    document = boxview.open_dataset(labels)
+    for image in document.images:
+        document.add(image, Box(1, 2, 30, 40), "car")
+    document.save(format=format)
+    pool.mkdir()
+    for each in labels.glob("*.jpg"):
+        each.rename(pool / each.name)
+    before, document = tree(tmp_path), boxview.open_dataset(labels, images=pool)
+    document.remove_images(named(document, "a.jpg"))
+    document.add(document.add_images([photo(tmp_path / "c.jpg", 5)])[0], Box(1, 2, 9, 9), "car")
+    document.save()
+    assert sorted(os.listdir(pool)) == ["a.jpg", "b.jpg", "c.jpg"]
+    assert any("Only the labels were removed" in each for each in document.notices)
+    again = boxview.open_dataset(labels, images=pool)
+    assert sorted(os.path.basename(i.name) for i in again.images if i.annotations) == [
+        "b.jpg",
+        "c.jpg",
+    ]
+    while document.undo():
+        pass
+    document.save()
+    (tmp_path / "c.jpg").unlink()
+    assert tree(tmp_path) == before
+
+
 def link_to_a_picture(root):
     (root / "images/val/twin.jpg").symlink_to("../train/a1.jpg")
 

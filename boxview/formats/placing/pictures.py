@@ -48,6 +48,7 @@ class Arrangement(Struct):
     copies: dict[str, str] = field(default_factory=dict)  # the source, by the new path
     deletions: dict[str, Stamp] = field(default_factory=dict)  # of our own copies
     parked: set[str] = field(default_factory=set)
+    left: bool = False  # some removed images' pictures stay, being others' too
 
     def move(self, source: str, path: str) -> None:
         if source != path and os.path.lexists(source):
@@ -75,8 +76,10 @@ class Pictures:
         homes: Homes,
         by_folder: bool,
         label_stems: Callable[[str], Iterable[str]],
+        labels_inside: bool,
     ) -> None:
         """Label stems gives the names that are taken among the labels of a folder's pictures."""
+        self._labels_inside = labels_inside
         self._top, self._read, self._current, self._homes = top, read, current, homes
         self._label_stems = label_stems
         self._taken: dict[str, set[str]] = {}  # stems, by folder
@@ -138,6 +141,9 @@ class Pictures:
         if self._current.alive[image]:
             path = self._destination(image, now)
             masks = {first: self._mask_path(first, image, path) for first in now.masks}
+        elif self._is_borrowed(now.picture):
+            result.left = True
+            return now
         else:
             path = result.parking_place(self._top, now.picture)
             masks = {first: result.parking_place(self._top, at) for first, at in now.masks.items()}
@@ -145,6 +151,10 @@ class Pictures:
         for first, at in now.masks.items():
             result.move(at, masks[first])
         return Placed(path, masks, now.origin)
+
+    def _is_borrowed(self, path: str) -> bool:
+        """Labels that lie apart from their pictures may add to those, but take none away."""
+        return self._labels_inside and not is_inside(path, self._top)
 
     def _destination(self, image: int, now: Placed) -> str:
         homes, split = self._homes, self._current.split_of(image)
@@ -189,7 +199,8 @@ class Pictures:
     def _refuse_harm(self) -> None:
         """Another dataset may rely on pictures that lie outside this one, or a link on its file."""
         moves, top = self.result.moves, os.path.realpath(self._top)
-        for folder in set(folders_of([*moves, *self.result.copies])):
+        copies = [path for path in self.result.copies if not self._is_borrowed(path)]
+        for folder in set(folders_of([*moves, *copies])):
             if not is_inside(real := os.path.realpath(folder), top):
                 raise BoxviewError(
                     f"The pictures lie in {real}, outside {self._top}, where other datasets may "

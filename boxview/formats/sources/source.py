@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from boxview.files import splicing
-from boxview.files.paths import stem_of
+from boxview.files.paths import is_inside, stem_of
 from boxview.files.splicing import Splice
 from boxview.files.text import Text
 from boxview.files.tracked import TrackedFiles
@@ -279,8 +279,21 @@ class Source(Records):
             )
         if not edits.only and (self.placed or current.images.differs_in_place(self.dataset.images)):
             read, stems = self.first_places, self._label_stems
-            pictures = Pictures(self.top, read, current.images, self.homes, self.by_folder, stems)
+            inside = all(is_inside(each, self.top) for each in self.layout.label_places)
+            pictures = Pictures(
+                self.top, read, current.images, self.homes, self.by_folder, stems, inside
+            )
             patch.arrangement = pictures.arrange(self.placed, progress)
+            if (
+                patch.arrangement.left
+                and (
+                    edits.saved.images.alive & ~current.images.alive[: len(edits.saved.images)]
+                ).any()
+            ):
+                patch.notes.append(
+                    f"Only the labels were removed. Pictures outside {self.top} stay, since other "
+                    "datasets may use them, and may open as still to label."
+                )
         if len(current.images) >= len(self.images):
             self.images = current.images.copy() if patch.arrangement.placed else current.images
         if placed := patch.arrangement.placed:
