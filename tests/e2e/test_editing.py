@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QLineEdit
 import boxview
 from boxview.files.state import resource
 from boxview.formats.registry import FORMATS
-from tests.samples import MAKERS, boxes_of, changed_files, picture, tree
+from tests.samples import MAKERS, boxes_of, changed_files, picture, tree, write
 
 FIRST_LABEL_FILE = {
     "yolo": "labels/train/a1.txt",
@@ -90,3 +90,13 @@ def test_the_demo_is_a_scratch_copy(launch):
     user.keys("Tab", "Del", "Ctrl+S")
     assert user.window.status.message.text().startswith("Saved")
     assert tree(resource("demo")) == before
+
+
+def test_a_duplicate_keeps_the_flags_that_a_table_has_columns_for(launch, tmp_path):
+    picture(tmp_path / "a.jpg")
+    write(tmp_path / "a.csv", "image,label,xmin,ymin,xmax,ymax,iscrowd\na.jpg,car,5,5,50,50,1\n")
+    user = launch(tmp_path)
+    user.keys("Tab", "Ctrl+D", "Ctrl+S")
+    user.wait()
+    saved = boxview.open_dataset(tmp_path).images[0].annotations
+    assert [each.attributes.get("iscrowd") for each in saved] == [True, True]

@@ -163,41 +163,36 @@ class ImageView(QObject):
 
     def _display_actions(self) -> Iterator[Action]:
         state = self._state
+        action = partial(Action, menu="View", enabled=self._showing)
         for name, text, group in (
             ("keep_zoom", "Keep the zoom between images", 10),
             ("show_names", "Show class names", 20),
             ("show_shapes", "Show shapes and keypoints", 20),
         ):
-            yield Action(
+            yield action(
                 name,
                 text,
                 partial(self._flip, name),
-                "View",
-                group,
-                enabled=self._showing,
+                group=group,
                 checked=partial(self._is_on, name),
             )
-        yield Action(
+        yield action(
             "hide_boxes",
             "Hide boxes",
             lambda: state.hide_boxes(not state.boxes_hidden),
-            "View",
-            20,
+            group=20,
             keys=("H", "Ctrl+H"),
-            enabled=self._showing,
             needs="the Image view",
             checked=lambda: state.boxes_hidden,
         )
-        yield Action(
+        yield action(
             "tone",
             "Brightness and contrast…",
             lambda: TonePopup(self._tone_button, self.canvas),
-            "View",
-            30,
+            group=30,
             keys=("B",),
             icon="sun",
             needs="the Image view",
-            enabled=self._showing,
         )
 
     def _is_on(self, name: str) -> bool:

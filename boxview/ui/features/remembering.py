@@ -18,8 +18,8 @@ from boxview.files.state import read_record, write_record
 from boxview.model.errors import BoxviewError
 from boxview.ui.features.changes import CHANGES_VIEW
 from boxview.ui.features.export import Export
-from boxview.ui.features.export.last import LastExport
 from boxview.ui.features.predictions import PredictionsFeature
+from boxview.ui.shell.settings import LastExport
 from boxview.ui.shell.state import DIGITS, IMAGE_VIEW
 from boxview.ui.shell.tasks import delayed
 from boxview.ui.shell.window import MainWindow
@@ -35,7 +35,7 @@ class LastPredictions(Struct, frozen=True):
     threshold: float
 
 
-class Desk(Struct, frozen=True):
+class Remembered(Struct, frozen=True):
     """How the user left one dataset. Losing it is harmless, so failures pass in silence."""
 
     filter: str = ""
@@ -51,9 +51,9 @@ class Remembering(QObject):
         self._window, self._state = window, window.state
         self._export = window.feature(Export)
         self._predictions = window.feature(PredictionsFeature)
-        self._document: Document | None = None  # whose desk is followed; never a preview
+        self._document: Document | None = None  # the one that is followed; never a preview
         self._file: Path | None = None
-        self._desk = self._stored = Desk()
+        self._remembered = self._stored = Remembered()
         self._waiting_query = ""  # it may ask about predictions that are still being read
         self._pause = delayed(self, self._store, _PAUSE_MS)
         state = window.state
@@ -77,33 +77,35 @@ class Remembering(QObject):
         place = document.storage.archive or document.source.layout.root
         self._file = dataset_folder(place) / "desk.json"
         if self._file != before:  # a reload keeps all but the digits by itself
-            self._desk = self._stored = _read(self._file)
+            self._remembered = self._stored = _read(self._file)
             self._restore(document)
         self._restore_digits()
         self._document = document
         self._note_digits()
 
     def _restore(self, document: Document) -> None:
-        window, desk, last = self._window, self._desk, self._desk.predictions
-        self._export.last, self._waiting_query = desk.export, ""
+        window, before, last = self._window, self._remembered, self._remembered.predictions
+        self._export.last, self._waiting_query = before.export, ""
         if last is not None and os.path.exists(last.path):
             self._predictions.loader.load_once_opened(last.path, last.options, last.threshold)
-            self._waiting_query = desk.filter
-        window.inspector.carry_over(desk.filter)
+            self._waiting_query = before.filter
+        window.inspector.carry_over(before.filter)
         if window.inspector.query:
             window.status.say("The filter is as you left it · Shift+Esc clears it")
-        if window.has_view(desk.view) and document.start_image is None:
-            self._state.show_view(desk.view)
+        if window.has_view(before.view) and document.start_image is None:
+            self._state.show_view(before.view)
 
     def _restore_digits(self) -> None:
         find = self._state.data.classes.find
-        found = {digit: find(name) for digit, name in self._desk.digits.items() if digit in DIGITS}
+        found = {
+            digit: find(name) for digit, name in self._remembered.digits.items() if digit in DIGITS
+        }
         if digits := {digit: i for digit, i in found.items() if i is not None}:
             self._state.set_digits(digits)
 
     def _note(self, **changes: object) -> None:
         if self._document is not None and self._document is self._state.document:
-            self._desk = replace(self._desk, **changes)
+            self._remembered = replace(self._remembered, **changes)
             self._pause.start()
 
     def _note_view(self) -> None:
@@ -129,15 +131,15 @@ class Remembering(QObject):
 
     def _store(self) -> None:
         self._pause.stop()
-        if self._file is not None and self._desk != self._stored:
+        if self._file is not None and self._remembered != self._stored:
             with suppress(BoxviewError):
                 read_record(self._file, DESK_VERSION)  # raises for a newer version's, which stays
-                write_record(self._file, DESK_VERSION, to_builtins(self._desk))
-            self._stored = self._desk
+                write_record(self._file, DESK_VERSION, to_builtins(self._remembered))
+            self._stored = self._remembered
 
 
-def _read(file: Path) -> Desk:
+def _read(file: Path) -> Remembered:
     try:
-        return convert(read_record(file, DESK_VERSION), Desk, str_keys=True)
+        return convert(read_record(file, DESK_VERSION), Remembered, str_keys=True)
     except (BoxviewError, ValidationError):
-        return Desk()
+        return Remembered()

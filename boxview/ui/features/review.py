@@ -11,7 +11,6 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QFrame, QLineEdit
 
 from boxview.document.review import Review
-from boxview.model.arrays import NO_ROWS, Ints
 from boxview.model.errors import BoxviewError, counted
 from boxview.ui.features.grids import GALLERY, Grids
 from boxview.ui.features.side_panels import SidePanels
@@ -42,7 +41,7 @@ class Reviewing(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window, self._state, self._inspector = window, window.state, window.inspector
-        self._gallery, table = window.feature(Grids).gallery, window.action_table
+        self._grids, table = window.feature(Grids), window.action_table
         entries: list[tuple[str, str, Callable[[Review], object], str, str | None]] = [
             ("review", "Mark reviewed and go on", self._review_and_go_on, "Space", "check"),
             ("unreview", "Mark not reviewed", self._unreview, "Shift+Space", None),
@@ -106,15 +105,10 @@ class Reviewing(QObject):
         in_sight = state.view in (IMAGE_VIEW, GALLERY) or not needs_sight
         return self._inspector.review is not None and state.image is not None and in_sight
 
-    def _images(self) -> Ints:
-        if self._state.view == GALLERY:
-            return self._gallery.selection()
-        return NO_ROWS if self._state.image is None else np.array([self._state.image])
-
     def _review_and_go_on(self, review: Review) -> None:
-        images, following = self._images(), self._state.neighbour(1)
+        images, following = self._grids.chosen_images(), self._state.neighbour(1)
         if self._state.view == GALLERY:
-            items = self._gallery.items
+            items = self._grids.gallery.items
             after = items[np.flatnonzero(np.isin(items, images)).max(initial=-1) + 1 :]
             following = int(after[0]) if len(after) else None
         review.set_reviewed(images)
@@ -132,13 +126,13 @@ class Reviewing(QObject):
         self._window.status.say(f"That was the last image; {left}")
 
     def _unreview(self, review: Review) -> None:
-        review.set_reviewed(self._images(), False)
+        review.set_reviewed(self._grids.chosen_images(), False)
 
     def _unflag(self, review: Review) -> None:
-        review.unflag(self._images())
+        review.unflag(self._grids.chosen_images())
 
     def _flag(self, review: Review) -> None:
-        if not len(images := self._images()):
+        if not len(images := self._grids.chosen_images()):
             return
         first = int(images[0])
         name = shortened(self._state.data.images.name(first), 40)

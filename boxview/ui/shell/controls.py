@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QMenu,
     QProgressBar,
     QPushButton,
@@ -26,6 +27,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from boxview.ui.shell import theme
 from boxview.ui.shell.icons import icon
 from boxview.ui.shell.text import caption, tooltip
 
@@ -56,6 +58,11 @@ def set_look(widget: QWidget, look: str) -> None:
         widget.style().unpolish(widget)
         widget.style().polish(widget)
         widget.update()
+
+
+def show_text(widget: QLabel, text: str, look: str) -> None:
+    widget.setText(text)
+    set_look(widget, look)
 
 
 def label(text: str = "", look: str = "", *, wrap: bool = False) -> QLabel:
@@ -107,6 +114,14 @@ def add_choice(menu: QMenu, text: str, chosen: bool, run: Callable[[], object]) 
     action.triggered.connect(lambda: run())
 
 
+def number_field() -> QLineEdit:
+    field = QLineEdit()
+    field.setFont(theme.fixed_font(11))
+    field.setAlignment(Qt.AlignmentFlag.AlignRight)
+    field.setProperty("number", True)
+    return field
+
+
 def slider(name: str, tip: str, least: int, most: int, step: int = 1) -> QSlider:
     made = described(QSlider(Qt.Orientation.Horizontal), name, tip)
     made.setRange(least, most)
@@ -136,6 +151,11 @@ def fill_combo(control: QComboBox, choices: Iterable[tuple[str, str]]) -> None:
     for key, title in choices:
         control.addItem(title, key)
     control.view().setMinimumWidth(control.view().sizeHintForColumn(0) + 24)
+
+
+def select_key(control: QComboBox, key: str | None) -> None:
+    """Take the choice with this key, or else the first."""
+    control.setCurrentIndex(max(control.findData(key), 0))
 
 
 def row(*items: Item, margins: Margins = (0,) * 4, gap: int = 6) -> QBoxLayout:

@@ -19,10 +19,8 @@ _WORD_PADDING = 8
 NARROW = 1200  # in a window below this width, the list of images and some buttons give way
 _NARROWEST = 1000
 _MIDDLE_AND_END = 470  # pixels kept for them and all gaps, at the cost of the buttons' words
-_ICON_ONLY, _WITH_TEXT = (
-    Qt.ToolButtonStyle.ToolButtonIconOnly,
-    Qt.ToolButtonStyle.ToolButtonTextBesideIcon,
-)
+_ICON_ONLY = Qt.ToolButtonStyle.ToolButtonIconOnly
+_WITH_TEXT = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
 
 
 class ToolbarButton(QToolButton):
@@ -153,6 +151,10 @@ class Workspace(QSplitter):
         for splitter in self._splitters().values():
             splitter.setHandleWidth(1)
             splitter.setChildrenCollapsible(False)
+
+    def add_strip(self, strip: QWidget) -> None:
+        """Put a strip just above the views."""
+        self.centre.insertWidget(self.centre.indexOf(self.bottom), strip)
 
     def restore(self, settings: Settings) -> None:
         self.setSizes([240, 700, 360])

@@ -48,6 +48,15 @@ class Settings:
                 self._stored, self._changed = record, {}
 
 
+class LastExport(Struct, frozen=True):
+    """What the Export panel starts on after a first export."""
+
+    format: str
+    layout: str
+    shares: str  # as typed
+    destination: str
+
+
 class RecentDataset(Struct, frozen=True):
     path: str
     summary: str

@@ -36,6 +36,11 @@ def shortened(text: str, most: int = _LONGEST_NAME) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
+def capitalised(text: str) -> str:
+    """Unlike str.capitalize, this leaves names within the text alone."""
+    return text[:1].upper() + text[1:]
+
+
 def caption(text: str, most: int = _LONGEST_NAME) -> str:
     """For menus, buttons and check boxes, in which & would mark a shortcut."""
     return shortened(text, most).replace("&", "&&").replace("\t", " ")

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QLineEdit,
     QPlainTextEdit,
+    QSpinBox,
     QTextEdit,
     QWidget,
 )
@@ -103,6 +104,13 @@ def side_column(*items: Item, width: int) -> QWidget:
 
 def check_box(text: str, tip: str, name: str = "") -> QCheckBox:
     return described(QCheckBox(caption(text, 40)), name or text, tip)
+
+
+def seed_field(tip: str) -> QSpinBox:
+    seed = described(QSpinBox(), "Seed", tip)
+    seed.setMaximum(2**31 - 1)
+    seed.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+    return seed
 
 
 def file_text(name: str, tip: str) -> QPlainTextEdit:

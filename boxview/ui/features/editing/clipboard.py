@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QObject
@@ -9,6 +11,7 @@ from PySide6.QtGui import QGuiApplication
 
 from boxview.document import conversion
 from boxview.model.arrays import Floats, Ints
+from boxview.model.attributes import Attributes
 from boxview.model.errors import counted
 from boxview.model.forms import Form
 from boxview.model.shapes import Kind, Mask
@@ -29,49 +32,42 @@ class Clipboard(QObject):
         super().__init__(window)
         self._window, self._state = window, window.state
         self._copied: list[NewBox] = []
+        action = partial(Action, menu="Edit", group=20)
         window.action_table.add(
-            Action(
+            action(
                 "copy",
                 "Copy",
                 self._copy,
-                "Edit",
-                20,
                 keys=("Ctrl+C",),
                 icon="copy",
                 enabled=self._has_selection,
                 needs="a selected box",
                 contexts=("box",),
             ),
-            Action(
+            action(
                 "paste",
                 "Paste",
                 lambda: self._place("paste", self._copied),
-                "Edit",
-                20,
                 keys=("Ctrl+V",),
                 icon="clipboard",
                 enabled=lambda: self._can_add() and bool(self._copied),
                 needs="a copied box, and the Image view",
                 contexts=("box", "canvas"),
             ),
-            Action(
+            action(
                 "duplicate",
                 "Duplicate",
                 lambda: self._place("duplicate", self._copies(self._state.selected_here())),
-                "Edit",
-                20,
                 keys=("Ctrl+D",),
                 icon="copy-simple",
                 enabled=lambda: self._can_add() and self._has_selection(),
                 needs="a selected box in the Image view",
                 contexts=("box",),
             ),
-            Action(
+            action(
                 "repeat",
                 "Repeat the previous image's annotations",
                 self._repeat,
-                "Edit",
-                20,
                 keys=("C",),
                 enabled=self._can_add,
                 needs="the Image view",
@@ -151,9 +147,13 @@ class Clipboard(QObject):
             if not aside or present.isdisjoint(map(tuple, edges.round(2).tolist())):
                 break
             edges = geometry.moved(start, away * step, size)
-        keeps = state.document.holds.attributes
+        holds = state.document.holds
+
+        def kept(given: Attributes) -> Attributes:
+            return {k: v for k, v in given.items() if holds.attributes or k in holds.flags}
+
         placed = [
-            NewBox(form.at(each), box.label, box.attributes if keeps else {})
+            NewBox(form.at(each), box.label, kept(box.attributes))
             for box, form, each in zip(boxes, forms, edges, strict=True)
         ]
         add_boxes(state, verb, placed)

@@ -62,36 +62,31 @@ class ShapeEditing(QObject):
 
     def _point_actions(self) -> Iterator[Action]:
         state = self._state
-        yield Action(
+        action = partial(Action, menu=_MENU, group=10)
+        yield action(
             "remove_piece",
             "Remove this piece",
             self._remove_piece,
-            _MENU,
-            10,
             keys=("Ctrl+Del",),
             tip="Remove the piece of the polygon that has the chosen vertex",
             enabled=lambda: self._can_edit(self._mouse.point, "vertex"),
             needs="a click on a vertex",
             contexts=("polygon",),
         )
-        yield Action(
+        yield action(
             "simplify",
             "Simplify",
             self._simplify,
-            _MENU,
-            10,
             keys=("T",),
             tip="Drop the vertices that matter least; again for more",
             enabled=lambda: state.editable and bool(state.data.boxes.kind[state.selection].any()),
             needs="a selected polygon",
             contexts=("polygon",),
         )
-        yield Action(
+        yield action(
             "cycle_visibility",
             "Cycle keypoint visibility",
             self._cycle_visibility,
-            _MENU,
-            10,
             keys=("V",),
             tip="Make the keypoint visible, hidden or absent",
             enabled=lambda: state.editable and self._has_keypoints(),

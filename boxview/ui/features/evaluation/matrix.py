@@ -97,10 +97,8 @@ class ConfusionMatrix(QWidget):
             name = painter.fontMetrics().elidedText(
                 self._name(class_id), Qt.TextElideMode.ElideRight, room
             )
-            start, flags = (
-                _NAME_ROOM + place * side,
-                align.AlignVCenter | Qt.TextFlag.TextSingleLine,
-            )
+            start = _NAME_ROOM + place * side
+            flags = align.AlignVCenter | Qt.TextFlag.TextSingleLine
             painter.setPen(theme.colour("muted" if class_id == NONE else "text"))
             painter.drawText(QRect(0, start, room, side), align.AlignRight | flags, name)
             painter.save()

@@ -10,8 +10,8 @@ from PySide6.QtCore import QObject, Signal
 
 from boxview.files.paths import is_inside
 from boxview.formats.options import Options
-from boxview.ui.features.export.last import LastExport
 from boxview.ui.shell.actions import Action
+from boxview.ui.shell.settings import LastExport
 from boxview.ui.shell.window import MainWindow
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from boxview.analysis.splitting import parse_shares
 from boxview.formats.export.job import SHAPE_OPTIONS, ExportOptions
@@ -14,9 +14,17 @@ from boxview.formats.registry import EXPORTED
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
 from boxview.model.splits import split_role
-from boxview.ui.features.export.last import LastExport
-from boxview.ui.shell.controls import column, combo, described, fill_combo, holding, scrolling
-from boxview.ui.widgets.forms import NOTATION_CHOICES, check_box, form_layout
+from boxview.ui.shell.controls import (
+    column,
+    combo,
+    described,
+    fill_combo,
+    holding,
+    scrolling,
+    select_key,
+)
+from boxview.ui.shell.settings import LastExport
+from boxview.ui.widgets.forms import NOTATION_CHOICES, check_box, form_layout, seed_field
 
 _MEDIA = (("copy", "Copy them"), ("link", "Link to the originals"), ("none", "Leave them out"))
 _SHAPES = {"polygons": "Polygons", "oriented": "Oriented boxes"}
@@ -67,9 +75,7 @@ class ExportForm(QWidget):
         if "val" not in roles or len(roles) == 1:
             self.resplit.setCurrentIndex(len(ways) - 1)
         self.shares = described(QLineEdit("train=0.8, val=0.2"), "Shares", "Each new split's share")
-        self.seed = described(QSpinBox(), "Seed", "The same seed gives the same splits")
-        self.seed.setMaximum(2**31 - 1)
-        self.seed.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self.seed = seed_field("The same seed gives the same splits")
 
         split_list = _check_list(self.splits.values())
         rows = (
@@ -91,10 +97,10 @@ class ExportForm(QWidget):
         form.setRowVisible(split_list, len(self.splits) > 1)
         form.setRowVisible(self.only_matching, filtered)
         form.setRowVisible(self.unlabelled, count > 0)
-        _select(self.format, last.format if last else own_format)
+        select_key(self.format, last.format if last else own_format)
         self._offer_for_format()
         if last is not None:
-            _select(self.folders, last.layout)
+            select_key(self.folders, last.layout)
             self.shares.setText(last.shares)
         self._offer_shares()
 
@@ -147,10 +153,6 @@ class ExportForm(QWidget):
     def _offer_shares(self) -> None:
         for widget in (self.shares, self.seed):
             self._form.setRowVisible(widget, self.resplit.currentData() != "keep")
-
-
-def _select(control: QComboBox, key: str | None) -> None:
-    control.setCurrentIndex(max(control.findData(key), 0))
 
 
 def _check_list(boxes: Iterable[QCheckBox]) -> QWidget:

@@ -20,13 +20,13 @@ from boxview.formats.options import Options
 from boxview.model.errors import BoxviewError, Cancelled
 from boxview.model.progress import Progress
 from boxview.ui.features.export.form import ExportForm
-from boxview.ui.features.export.last import LastExport
 from boxview.ui.shell import theme
-from boxview.ui.shell.controls import ElidedLabel, Grow, column, label, row, set_look
+from boxview.ui.shell.controls import ElidedLabel, Grow, column, label, row, show_text
 from boxview.ui.shell.dialogs import Answer, ask
+from boxview.ui.shell.settings import LastExport
 from boxview.ui.shell.state import State
 from boxview.ui.shell.tasks import Job, Tasks
-from boxview.ui.shell.text import shortened, without_flags
+from boxview.ui.shell.text import capitalised, shortened, without_flags
 from boxview.ui.widgets.class_counts import Cells, ClassCounts
 from boxview.ui.widgets.forms import (
     FOLDER,
@@ -41,9 +41,7 @@ _LONGEST_PREVIEW = 20_000
 
 
 class ExportDialog(WorkingDialog):
-    exported = Signal(
-        object, str, object
-    )  # a LastExport, a summary, and the Options to open it with
+    exported = Signal(object, str, object)  # a LastExport, a summary, and the Options to open it
 
     def __init__(
         self,
@@ -245,8 +243,7 @@ class ExportReport(QWidget):
         self._show_losses(forecast.plan.losses, "Nothing: all is carried over.")
 
     def _show(self, summary: str, look: str, forecast: Forecast | None) -> None:
-        self.summary.setText(summary)
-        set_look(self.summary, look)
+        show_text(self.summary, summary, look)
         self._preview_heading.setText(
             f"Preview of {forecast.image_name}" if forecast else "Preview"
         )
@@ -259,13 +256,16 @@ class ExportReport(QWidget):
         self.classes.fill(["Class", "Id", *(forecast.splits if forecast else ())], rows)
 
     def _show_losses(self, losses: list[Loss], otherwise: str) -> None:
-        self._loss_heading.setText("Lost or changed" + f" ({len(losses)})" * bool(losses))
-        set_look(self._loss_heading, "warning" if losses else "heading")
+        show_text(
+            self._loss_heading,
+            "Lost or changed" + f" ({len(losses)})" * bool(losses),
+            "warning" if losses else "heading",
+        )
         self.losses.setHtml("".join(map(_loss_html, losses)) or otherwise)
 
 
 def _loss_html(loss: Loss) -> str:
-    title = html.escape(f"{loss.what[:1].upper()}{loss.what[1:]} ({loss.count:,})")
+    title = html.escape(f"{capitalised(loss.what)} ({loss.count:,})")
     example = "".join(f" · as in {shortened(name, 30)}" for name in loss.examples[:1])
     if loss.itemized:
         example = f" · in {', '.join(loss.examples)}"

@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from boxview.document.editor import Change
-from boxview.model.arrays import Floats
+from boxview.model.arrays import NO_ROWS, Floats, Ints
 from boxview.ui.features.grids.crops import CropTiles
 from boxview.ui.features.grids.gallery import ImageTiles
 from boxview.ui.features.grids.loader import TileLoader
@@ -44,6 +45,12 @@ class Grids(QObject):
             window.add_view(tiles.title, OnDemand(partial(self._build, tiles)), tip, hint)
         window.state.edited.connect(self._confirm)
         window.inspector.query_changed.connect(self._take_keyboard)
+
+    def chosen_images(self) -> Ints:
+        """Return the images selected in the Gallery while that shows, or else the current one."""
+        if self._state.view == GALLERY:
+            return self.gallery.selection()
+        return NO_ROWS if self._state.image is None else np.array([self._state.image])
 
     def sort_crops(self, title: str, values: Floats, *, grouped: bool) -> None:
         """Show the crops in the order of a value for each row."""

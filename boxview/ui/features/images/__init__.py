@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-import numpy as np
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFileDialog
 
 from boxview.files.survey import kind_of
-from boxview.model.arrays import NO_ROWS, Ints
 from boxview.model.errors import counted
 from boxview.ui.features.grids import GALLERY, Grids
 from boxview.ui.features.images.remedies import image_remedies, remove_images
@@ -33,7 +31,7 @@ class ManagingImages(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window, self._state = window, window.state
-        self._gallery = window.feature(Grids).gallery
+        self._grids = window.feature(Grids)
         self._list = window.feature(SidePanels).images.list
         window.action_table.add(*self._actions())
         window.drop_handlers.append(self._take_drop)
@@ -95,16 +93,11 @@ class ManagingImages(QObject):
         state = self._state
         return state.editable and state.image is not None and state.view in (IMAGE_VIEW, GALLERY)
 
-    def _images(self) -> Ints:
-        if self._state.view == GALLERY:
-            return self._gallery.selection()
-        return NO_ROWS if self._state.image is None else np.array([self._state.image])
-
     def _remove(self) -> None:
-        remove_images(self._window, self._images())
+        remove_images(self._window, self._grids.chosen_images())
 
     def _mark(self, background: bool) -> None:
-        state, images = self._state, self._images()
+        state, images = self._state, self._grids.chosen_images()
         boxes = int(state.data.boxes_per_image()[images].sum())
         if boxes and not background:
             state.refused.emit("Only an image without boxes can be still to label.")
@@ -121,7 +114,7 @@ class ManagingImages(QObject):
     def _move(self) -> None:
         from boxview.ui.features.images.dialogs import SplitPicker
 
-        if len(images := self._images()):
+        if len(images := self._grids.chosen_images()):
             SplitPicker(self._window, images)
 
     def _split(self) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 from PySide6.QtCore import QPoint, QSize
-from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from boxview.analysis.checks.pixels import Pictures
 from boxview.analysis.splitting import parse_shares
@@ -33,14 +33,23 @@ from boxview.ui.features.importing.preview import (
     make_samples,
     outlines_of,
 )
-from boxview.ui.shell.controls import Grow, button, combo, described, label, set_look
+from boxview.ui.shell.controls import (
+    Grow,
+    button,
+    combo,
+    described,
+    label,
+    select_key,
+    set_look,
+    show_text,
+)
 from boxview.ui.shell.dialogs import Answer, ask
 from boxview.ui.shell.state import Mark
 from boxview.ui.shell.text import shortened
 from boxview.ui.shell.window import MainWindow
 from boxview.ui.widgets.choosing import Picker
 from boxview.ui.widgets.class_counts import ClassCounts
-from boxview.ui.widgets.forms import WorkingDialog, form_layout
+from boxview.ui.widgets.forms import WorkingDialog, form_layout, seed_field
 from boxview.ui.widgets.rows import Row
 
 
@@ -101,8 +110,7 @@ class _EditDialog(WorkingDialog):
 
     def offer(self, summary: str, notes: list[str], edit: Callable[[], object] | None) -> None:
         self._edit = edit
-        self.summary.setText(summary)
-        set_look(self.summary, "strong")
+        show_text(self.summary, summary, "strong")
         self.notes.setText("\n".join(notes))
         self.main.setEnabled(edit is not None)
 
@@ -124,7 +132,7 @@ class AddDialog(_EditDialog):
         choices = [(name, name) for name in _split_choices(table)]
         choices = choices if any(table.splits()) else [("", "No split"), *choices]
         self.split = combo("Split", "The split that they join", choices)
-        self.split.setCurrentIndex(max(self.split.findData(training_split(table)), 0))
+        select_key(self.split, training_split(table))
         form_layout(form := QWidget(), [("Split", self.split)])
         copied = label("A save copies them into the dataset. The originals stay.", "muted")
         buttons = [None, self.meter, self.cancel_button(), self.main]
@@ -165,9 +173,7 @@ class SplitDialog(_EditDialog):
         own = {split_role(name): name for name in reversed(self._data.images.splits())}
         usual = f"{own.get('train', 'train')}=0.8, {own.get('val', 'val')}=0.2"
         self.shares = described(QLineEdit(usual), "Shares", "Each split's share of the images")
-        self.seed = described(QSpinBox(), "Seed", "Decides which images move")
-        self.seed.setMaximum(2**31 - 1)
-        self.seed.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self.seed = seed_field("Decides which images move")
         self.counts = ClassCounts("Each class's boxes in each split, afterwards")
         form_layout(form := QWidget(), [("Shares", self.shares), ("Seed", self.seed)])
         how = label("Related images stay together, and as few as possible move.", "muted")

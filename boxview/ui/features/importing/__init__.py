@@ -42,35 +42,30 @@ class Importing(QObject):
         self._window = window
         self._chosen: Request | None = None  # remembered once it has opened
         state = window.state
+        action = partial(Action, menu="File", group=10)
         window.action_table.add(
-            Action(
+            action(
                 "import",
                 "Import panel…",
                 self.review,
-                "File",
-                10,
                 keys=("Ctrl+I",),
                 icon="sliders",
                 tip="See how the dataset was read, and change that",
                 enabled=lambda: state.document is not None,
             ),
-            Action(
+            action(
                 "bring_in",
                 "Bring in labels…",
                 self._open_bring_in,
-                "File",
-                10,
                 keys=("Ctrl+Shift+I",),
                 icon="download-simple",
                 tip="Add labels from a file in any format, or replace these with them",
                 enabled=lambda: state.editable,
             ),
-            Action(
+            action(
                 "merge",
                 "Merge a dataset…",
                 partial(self._open_bring_in, "merge"),
-                "File",
-                10,
                 tip="Add another dataset of any format to this one, pictures included",
                 enabled=lambda: state.editable,
             ),
@@ -184,7 +179,7 @@ class Importing(QObject):
     # Bringing labels in
 
     def _open_bring_in(self, way: str = "add") -> None:
-        from boxview.ui.features.importing.panels import BringInPanel
+        from boxview.ui.features.importing.bring_in import BringInPanel
 
         window, document = self._window, self._window.state.document
         if document is not None and window.state.editable:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from boxview.formats.discovery.layout import TableColumns
 from boxview.model.errors import BoxviewError
-from boxview.ui.shell.controls import combo, fill_combo, label
+from boxview.ui.shell.controls import combo, fill_combo, label, select_key
 from boxview.ui.shell.text import shortened, tooltip
 
 _NUMBER = "The column of the box's {} number, in the order of the notation"
@@ -68,7 +68,7 @@ class ColumnChooser(QWidget):
                 for place, cell in enumerate(table.examples, 1):
                     tip = tooltip(f"Such as {shortened(cell, 80)}")
                     choice.setItemData(place, tip, Qt.ItemDataRole.ToolTipRole)
-                choice.setCurrentIndex(max(choice.findData(title), 0))
+                select_key(choice, title)
 
     def _take_choices(self) -> None:
         self.chosen = [choice.currentData() for choice in self._combos]

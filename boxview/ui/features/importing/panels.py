@@ -1,4 +1,4 @@
-"""The Import panel, for opening a dataset and for bringing labels into the open one."""
+"""The Import panel: choices of how to read labels, beside a preview of what they give."""
 
 from __future__ import annotations
 
@@ -6,24 +6,19 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from msgspec import Struct
 from PySide6.QtWidgets import QLineEdit, QTextEdit, QWidget
 
-from boxview.document.document import Document, Request
-from boxview.document.images.merging import ClassMap, Merge, plan_merge
-from boxview.document.layers.bring_in import Incoming, plan_incoming
-from boxview.document.loading import load
+from boxview.document.document import Request
 from boxview.document.trial import Trial, telling_images, try_reading
 from boxview.files.paths import absolute
 from boxview.formats.discovery.layout import UnknownColumns
 from boxview.formats.options import AmbiguousDataset, Choice, Options
 from boxview.model.arrays import Ints
 from boxview.model.dataset import Dataset
-from boxview.model.errors import BoxviewError, Cancelled, counted, some_of
+from boxview.model.errors import BoxviewError, Cancelled, some_of
 from boxview.model.progress import Progress
 from boxview.ui.features.importing.form import ImportForm
-from boxview.ui.features.importing.merging import ClassMapTable
 from boxview.ui.features.importing.preview import (
     SHOWN,
     ImportPreview,
@@ -38,30 +33,18 @@ from boxview.ui.shell.controls import (
     Grow,
     button,
     column,
-    combo,
     label,
     row,
-    set_look,
+    show_text,
 )
 from boxview.ui.shell.dialogs import MARGINS
 from boxview.ui.shell.tasks import Job, Tasks
-from boxview.ui.shell.text import options_named, paragraphs, shortened, without_flags
-from boxview.ui.shell.window import MainWindow
-from boxview.ui.widgets.forms import FILE, FOLDER, PathField, WorkingDialog, read_only, side_column
+from boxview.ui.shell.text import paragraphs, shortened, without_flags
+from boxview.ui.widgets.forms import WorkingDialog, read_only, side_column
 from boxview.ui.widgets.rows import Row, RowList
 
 _MOST_CHOICES_SHOWN = 12
 _MOST_NAMES = 10
-_MATCHING = (
-    "Images are matched by name, and classes by name or else by number. "
-    "Boxes that are here already are dotted in the preview."
-)
-_MERGING = "A save copies their pictures. Splits are kept, and no picture ends up in two."
-_WAYS = (
-    ("add", "Add them to the boxes that are here"),
-    ("replace", "Replace the boxes of the images they label"),
-    ("merge", "Merge the dataset, with its pictures"),
-)
 
 
 class Finding(Struct, frozen=True):
@@ -168,8 +151,7 @@ class ImportPanel(WorkingDialog):
     def _show(self, found: tuple[Finding, list[Sample]]) -> None:
         self._finding, samples = finding, _ = found
         self.form.show_found(finding.trial)
-        self.summary.setText(finding.summary)
-        set_look(self.summary, "strong")
+        show_text(self.summary, finding.summary, "strong")
         self.class_names.setText(_class_names(finding.trial.document.data))
         self._report(finding.warnings, finding.reasons, theme.current().warning)
         self.preview.setEnabled(True)
@@ -202,8 +184,7 @@ class ImportPanel(WorkingDialog):
 
     def _show_nothing(self, summary: str, advice: str) -> None:
         self.form.show_found(None)
-        self.summary.setText(summary)
-        set_look(self.summary, "error")
+        show_text(self.summary, summary, "error")
         self.report.clear()
         self.class_names.clear()
         self._likely.hide()
@@ -292,124 +273,6 @@ class OpenPanel(ImportPanel):
         return examine
 
 
-class BringInPanel(ImportPanel):
-    def __init__(
-        self,
-        window: MainWindow,
-        document: Document,
-        bring: Callable[[Incoming, bool], object],
-        merge: Callable[[Merge, ClassMap], object],
-        way: str,
-    ) -> None:
-        """Bring gets the plan, and whether to replace."""
-        super().__init__(window, window.tasks, "Bring in", "Bring in", "Make it one undo step")
-        self._document, self._bring, self._merge = document, bring, merge
-        # The last plan to merge, since choosing classes need not read the pictures again.
-        self._planned: dict[tuple[str, Options], tuple[Document, Merge]] = {}
-        self.classes = ClassMapTable(window.state)
-        self.classes.hide()
-        self.classes.changed.connect(self.outdate)
-        self.right.insertWidget(2, self.classes)
-        tip = "The file or folder of the labels to bring in, in any format"
-        self._source = PathField("From", tip, (FOLDER, FILE), self._near)
-        self._source.line.setPlaceholderText("A dataset, or a file or folder of labels")
-        self._way = combo("Way", "Add boxes to the images here, replace theirs, or merge", _WAYS)
-        self._way.setCurrentIndex(self._way.findData(way))
-        self.header.addWidget(self._source, 1)
-        self.header.addWidget(self._way)
-        self._way.setMinimumWidth(330)
-        # Images are matched by name, and the field above names the labels.
-        self.form.leave_out("images", "exif")
-        self.setTabOrder(self._source, self._way)
-        self._source.line.textChanged.connect(self.start_over)
-        self._way.currentIndexChanged.connect(self.outdate)
-        self._source.setFocus()
-        self.outdate()
-
-    def source_path(self) -> str:
-        text = os.path.expanduser(self._source.line.text().strip())
-        return text and os.path.normpath(os.path.join(self._near(), text))
-
-    def start_over(self) -> None:
-        self.classes.chosen = {}
-        self.classes.hide()
-        super().start_over()
-
-    def _show(self, found: tuple[Finding, list[Sample]]) -> None:
-        super()._show(found)
-        classes = found[0].classes
-        self.classes.show_mapping(*(classes or ({}, {})))
-        self.classes.setVisible(classes is not None and any(classes[0].values()))
-        self.class_names.setVisible(classes is None)
-
-    def _merger(self, path: str, options: Options) -> Callable[[Progress], Finding]:
-        document, merge, planned = self._document, self._merge, self._planned
-        chosen, ours = dict(self.classes.chosen), document.data.snapshot()
-
-        def examine(progress: Progress) -> Finding:
-            if (path, options) not in planned:
-                other = load(path, options, progress, remembered=False)
-                plan = plan_merge(ours, document.source, other.source, document.as_label, progress)
-                planned.clear()
-                planned[path, options] = other, plan
-            other, plan = planned[path, options]
-            mapping, data = plan.proposed(ours.classes) | chosen, other.data
-            places, losses = plan.outcome(ours, mapping)
-            return Finding(
-                Trial(other, False),
-                f"{plan.summary(len(places))} to add",
-                [
-                    *other.source.layout.notices,
-                    *(f"{str(x)[0].upper()}{str(x)[1:]}." for x in losses),
-                ],
-                [_MERGING, *other.source.reading.reasons],
-                data,
-                telling_images(data, data.boxes_per_image()),
-                lambda image: outlines_of(data, data.boxes.rows_of(image).tolist()),
-                partial(merge, plan, mapping) if len(places) or len(plan.images) else None,
-                (plan.their_classes, mapping),
-            )
-
-        return examine
-
-    def _near(self) -> str:
-        return os.path.dirname(self._document.storage.archive or self._document.source.layout.root)
-
-    def examiner(self, path: str, options: Options) -> Callable[[Progress], Finding]:
-        if self._way.currentData() == "merge":
-            return self._merger(path, options)
-        document, bring, replace = self._document, self._bring, self._way.currentData() == "replace"
-        chosen = dict(self.classes.chosen)
-
-        def examine(progress: Progress) -> Finding:
-            other = load(path, options, progress, remembered=False)
-            incoming, data = plan_incoming(document, other, chosen), document.data
-            added, removed = len(incoming.fresh), len(incoming.replaced) * replace
-            images = counted(len(incoming.matched_images), "image")
-            summary = f"{counted(added, 'box')} to add"
-            summary += f", {removed:,} to remove" * replace + f" in {images}"
-            if same := len(incoming.data.boxes.living()) - added:
-                summary += f"; {same:,} already here"
-            trial = Trial(other, False)
-            notices = [n for n in other.source.layout.notices if not _is_about_pictures(n)]
-            warnings = [*notices, *trial.unreadable, *incoming.notes]
-            doubtful = other.source.reading.likely_notation is not None
-            shown = incoming.data.boxes.image[incoming.fresh if added else ...]
-            return Finding(
-                trial,
-                "Choose the notation of the rows first" if doubtful else summary,
-                warnings,
-                [_MATCHING, *other.source.reading.reasons],
-                data,
-                telling_images(data, np.bincount(shown, minlength=len(data.images))),
-                partial(_outcome, data, incoming, replace),
-                partial(bring, incoming, replace) if (added or removed) and not doubtful else None,
-                (incoming.their_classes, incoming.mapping),
-            )
-
-        return examine
-
-
 def _sets_of_labels(path: str, progress: Progress) -> list[Choice]:
     """Return what a folder offers when nothing is chosen, if that is more than one set."""
     try:
@@ -423,16 +286,3 @@ def _class_names(data: Dataset) -> str:
     """Those that a wrong encoding would garble come first."""
     names = [shortened(name, 30) for name in sorted(data.classes.names, key=str.isascii)]
     return f"Classes: {some_of(names, _MOST_NAMES) or 'none'}"
-
-
-def _is_about_pictures(notice: str) -> bool:
-    """The other labels need none of their own."""
-    return bool({"images", "exif"} & options_named(notice).keys())
-
-
-def _outcome(data: Dataset, incoming: Incoming, replace: bool, image: int) -> list[Outline]:
-    """Return an image's boxes as they would be; those that were there already are faint."""
-    kept = data.boxes.rows_of(image)
-    kept = np.setdiff1d(kept, incoming.replaced) if replace else kept
-    added = np.intersect1d(incoming.data.boxes.rows_of(image), incoming.fresh).tolist()
-    return [*outlines_of(data, kept.tolist(), faint=True), *outlines_of(incoming.data, added)]

@@ -140,11 +140,8 @@ class Likeness(QObject):
             from boxview.assist.ranking import NEIGHBOURS
             from boxview.ui.features.models.neighbours import NeighbourStrip
 
-            self._strip, workspace = (
-                NeighbourStrip(self._window, NEIGHBOURS),
-                self._window.workspace,
-            )
-            workspace.centre.insertWidget(workspace.centre.indexOf(workspace.bottom), self._strip)
+            self._strip = NeighbourStrip(self._window, NEIGHBOURS)
+            self._window.workspace.add_strip(self._strip)
         if self._strip is not None:
             self._strip.show_rows(rows)
 

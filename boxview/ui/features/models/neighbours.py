@@ -7,7 +7,7 @@ from functools import partial
 
 from PIL import Image, ImageDraw
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QIcon, QImage, QPixmap
+from PySide6.QtGui import QIcon, QPixmap
 from PySide6.QtWidgets import QFrame, QToolButton
 
 from boxview.imaging.thumbnails import crops
@@ -16,6 +16,7 @@ from boxview.model.arrays import Floats
 from boxview.model.images import ImageTable
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.shell.controls import described, label, row
+from boxview.ui.shell.pictures import to_qimage
 from boxview.ui.shell.tasks import Job
 from boxview.ui.shell.text import caption
 from boxview.ui.shell.window import MainWindow
@@ -62,9 +63,7 @@ class NeighbourStrip(QFrame):
 
     def _show_pictures(self, pictures: list[Image.Image]) -> None:
         for tile, picture in zip(self.tiles, pictures, strict=False):
-            pixels = picture.tobytes()
-            shown = QImage(pixels, *picture.size, 3 * picture.width, QImage.Format.Format_RGB888)
-            tile.setIcon(QIcon(QPixmap.fromImage(shown.copy())))
+            tile.setIcon(QIcon(QPixmap.fromImage(to_qimage(picture))))
 
     def _open(self, place: int, _checked: bool = False) -> None:
         chosen = self._rows[place]

@@ -161,8 +161,7 @@ class PredictionsFeature(QObject):
     def _place_bar(self) -> None:
         if self._bar is None and self.shown.predictions is not None:
             self._bar = PredictionBar(self._window, self.shown)
-            centre = self._window.workspace.centre
-            centre.insertWidget(centre.indexOf(self._window.workspace.bottom), self._bar)
+            self._window.workspace.add_strip(self._bar)
             self._bar.refresh()
 
     def _pick(self, position: QPointF) -> None:

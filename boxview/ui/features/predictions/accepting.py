@@ -97,10 +97,9 @@ class Accepting(QObject):
                 30,
                 enabled=partial(self._can_accept_as, way),
             )
-        title = "Accept all in this image"
         yield Action(
             "accept_image",
-            title,
+            "Accept all in this image",
             self._accept_here,
             MENU,
             40,
@@ -108,10 +107,9 @@ class Accepting(QObject):
             enabled=on_image,
             needs=needs,
         )
-        title = "Accept all that are shown…"
         yield Action(
             "accept_all",
-            title,
+            "Accept all that are shown…",
             self._offer_all,
             MENU,
             40,

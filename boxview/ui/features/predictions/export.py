@@ -15,11 +15,11 @@ from boxview.formats.registry import FORMATS
 from boxview.model.arrays import Bools, unique
 from boxview.model.errors import BoxviewError, Cancelled, counted, some_of
 from boxview.model.progress import Progress
-from boxview.ui.shell.controls import combo, label, set_look
+from boxview.ui.shell.controls import combo, label, select_key, show_text
 from boxview.ui.shell.dialogs import Answer, Dialog, ask
 from boxview.ui.shell.messages import TaskMeter
 from boxview.ui.shell.tasks import Job, Task
-from boxview.ui.shell.text import without_flags
+from boxview.ui.shell.text import capitalised, without_flags
 from boxview.ui.shell.window import MainWindow
 from boxview.ui.widgets.forms import FOLDER, PathField, check_box, form_layout
 
@@ -34,10 +34,8 @@ class PredictionExportDialog(Dialog):
         self._job = Job(window.tasks, self._watch)
         window.state.document_changed.connect(self.reject)
         keys = [key for key in TARGETS if predictions or key not in FORMATS]
-        titles = [(key, TARGETS[key].title.removeprefix("a ")) for key in keys]
-        self._format = combo(
-            "Format", "What to write", [(k, t[0].upper() + t[1:]) for k, t in titles]
-        )
+        titles = [(key, capitalised(TARGETS[key].title.removeprefix("a "))) for key in keys]
+        self._format = combo("Format", "What to write", titles)
         images = document.data.images
         splits = [(str(images.split_names.index(n)), n or "No split") for n in images.splits()]
         self._split = combo(
@@ -45,7 +43,7 @@ class PredictionExportDialog(Dialog):
         )
         covered = unique(images.split[predictions.layer.covered if predictions else images.alive])
         if len(covered) == 1:
-            self._split.setCurrentIndex(max(self._split.findData(str(covered[0])), 0))
+            select_key(self._split, str(covered[0]))
         place = PathField("Destination", "The file or folder to write", (FOLDER,), self._folder)
         place.take = self._suggest
         self._path, form = place.line, QWidget()
@@ -102,16 +100,12 @@ class PredictionExportDialog(Dialog):
     def _count(self) -> None:
         images, rows = (int(mask.sum()) for mask in self._chosen())
         noun = "prediction" if self._predictions else "label"
-        self._say(f"{counted(rows, noun)} in {counted(images, 'image')}.", "muted")
-
-    def _say(self, text: str, look: str) -> None:
-        self._summary.setText(text)
-        set_look(self._summary, look)
+        show_text(self._summary, f"{counted(rows, noun)} in {counted(images, 'image')}.", "muted")
 
     def _write(self, force: bool = False) -> None:
         (images, rows), destination = self._chosen(), self._path.text().strip()
         if not destination:
-            self._say("Say where to write it.", "error")
+            show_text(self._summary, "Say where to write it.", "error")
             return
         plan = partial(plan_prediction_export, self._document, self._predictions, self._target)
 
@@ -138,4 +132,6 @@ class PredictionExportDialog(Dialog):
 
     def _fail(self, error: BoxviewError) -> None:
         text = without_flags(str(error))
-        self._say("Nothing was written." if isinstance(error, Cancelled) else text, "error")
+        show_text(
+            self._summary, "Nothing was written." if isinstance(error, Cancelled) else text, "error"
+        )

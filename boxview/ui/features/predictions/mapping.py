@@ -21,9 +21,9 @@ from boxview.files.paths import shown
 from boxview.formats.predictions.registry import KINDS_READ
 from boxview.model.errors import BoxviewError, counted
 from boxview.ui.shell import theme
-from boxview.ui.shell.controls import Grow, column, combo, fill_combo, label, row
+from boxview.ui.shell.controls import Grow, column, combo, fill_combo, label, row, select_key
 from boxview.ui.shell.state import Mark
-from boxview.ui.shell.text import paragraphs, without_flags
+from boxview.ui.shell.text import capitalised, paragraphs, without_flags
 from boxview.ui.shell.window import MainWindow
 from boxview.ui.widgets.choosing import ClassPicker
 from boxview.ui.widgets.forms import (
@@ -99,7 +99,7 @@ class MappingDialog(WorkingDialog):
         self._names.setPlaceholderText("Only if the model numbers its classes in another order")
         notations = [("", AUTOMATIC), *NOTATION_CHOICES.items()]
         self._notation = combo("Notation", "How a box is written", notations)
-        self._notation.setCurrentIndex(max(self._notation.findData(options.notation), 0))
+        select_key(self._notation, options.notation)
         self._numbering = combo("Class numbers", "What the predictions' class numbers stand for")
         rows = (
             ("Predictions", source),
@@ -149,9 +149,7 @@ class MappingDialog(WorkingDialog):
             return
         self._show_nothing(without_flags(error.question), "Choose a way to read it above.", "")
         self._candidates = error.candidates
-        fill_combo(
-            self.choice, [("", str(each)[0].upper() + str(each)[1:]) for each in error.candidates]
-        )
+        fill_combo(self.choice, [("", capitalised(str(each))) for each in error.candidates])
         self.choice.show()
 
     def _show_nothing(self, summary: str, text: str, colour: str) -> None:
@@ -168,7 +166,7 @@ class MappingDialog(WorkingDialog):
         self._listed = [(key, count) for key, count in enumerate(counts.tolist()) if count]
         self.classes.empty_text = "The file holds no boxes."
         self.classes.show_rows(len(self._listed))
-        self._notation.setCurrentIndex(max(self._notation.findData(self._options.notation), 0))
+        select_key(self._notation, self._options.notation)
         self._offer_numberings(layer.classes.numberings, layer.classes.numbering)
         rows = found.boxes.living()
         images = np.count_nonzero(np.bincount(found.boxes.image[rows]))
@@ -189,11 +187,11 @@ class MappingDialog(WorkingDialog):
         self._load.setEnabled(True)
 
     def _offer_numberings(self, ways: list[str], chosen: str | None) -> None:
-        titles = [(way, NUMBERINGS[way][0].upper() + NUMBERINGS[way][1:]) for way in ways]
+        titles = [(way, capitalised(NUMBERINGS[way])) for way in ways]
         fill_combo(
             self._numbering, titles or [("", "Not needed: classes go by name" * bool(self._listed))]
         )
-        self._numbering.setCurrentIndex(max(self._numbering.findData(chosen), 0))
+        select_key(self._numbering, chosen)
         self._numbering.setEnabled(bool(ways))
 
     def _apply(self) -> None:

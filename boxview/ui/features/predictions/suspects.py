@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from PySide6.QtCore import QObject
 
 from boxview.analysis.checks import ProblemGroup
@@ -38,24 +40,21 @@ class SuspectReview(QObject):
         for signal in (window.state.edited, shown.loaded):
             signal.connect(self._search_again)
         problems.panel.chosen.connect(self._point_at)
+        action = partial(Action, menu=MENU, group=50)
         window.action_table.add(
-            Action(
+            action(
                 "review_suspects",
                 "Review suspected label errors",
                 self._go_on,
-                MENU,
-                50,
                 keys=("S",),
                 needs="predictions with scores (Ctrl+L), or Shift+S first",
                 tip="Go to the likeliest, then to the next; X accepts it, Shift+X dismisses it",
                 enabled=lambda: bool(self._lists) and window.inspector.problems is not None,
             ),
-            Action(
+            action(
                 "restore_suspects",
                 "List the dismissed ones again",
                 self._restore,
-                MENU,
-                50,
                 enabled=lambda: any(each.dismissed_count for each in self._lists),
             ),
         )

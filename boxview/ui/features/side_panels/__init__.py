@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QSizePolicy
@@ -45,60 +47,44 @@ class SidePanels(QObject):
 
         state.view_changed.connect(suit_view)
         self.folding = Folding(window)
+        of_class = partial(Action, menu="View", group=25, contexts=("class",))
+        of_image = partial(Action, menu="Edit", group=90, contexts=("image",))
         table.add(
-            Action(
+            of_class(
                 "filter_by_class",
                 "Filter by the highlighted class",
                 lambda: self.classes.filter_by(state.active_class or 0),
-                "View",
-                25,
                 enabled=lambda: state.active_class is not None,
-                contexts=("class",),
             ),
-            Action(
+            of_class(
                 "hide_class",
                 "Show or hide the highlighted class",
                 lambda: state.hide_classes(state.hidden_classes ^ {state.active_class or 0}),
-                "View",
-                25,
                 enabled=lambda: state.active_class is not None,
-                contexts=("class",),
             ),
-            Action(
+            of_class(
                 "show_only_class",
                 "Show only the highlighted class",
                 self._show_only_active,
-                "View",
-                25,
                 enabled=lambda: state.active_class is not None,
-                contexts=("class",),
             ),
-            Action(
+            of_class(
                 "show_all_classes",
                 "Show all classes",
                 lambda: state.hide_classes(()),
-                "View",
-                25,
                 enabled=lambda: bool(state.hidden_classes),
-                contexts=("class",),
             ),
-            Action(
+            of_image(
                 "copy_image_path",
                 "Copy the image's path",
                 lambda: self._copy(state.data.images.paths[state.image or 0]),
-                "Edit",
-                90,
                 enabled=lambda: state.image is not None,
-                contexts=("image",),
             ),
-            Action(
+            of_image(
                 "copy_label_path",
                 "Copy the label file's path",
                 lambda: self._copy(self._label_file() or ""),
-                "Edit",
-                90,
                 enabled=lambda: self._label_file() is not None,
-                contexts=("image",),
             ),
         )
 

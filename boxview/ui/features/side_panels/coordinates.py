@@ -18,8 +18,15 @@ from boxview.model.shapes import Kind
 from boxview.ui.canvas.geometry import snapped
 from boxview.ui.features.side_panels.oriented import OrientedFields
 from boxview.ui.features.side_panels.properties import BoxProperties
-from boxview.ui.shell import theme
-from boxview.ui.shell.controls import Panel, button, described, icon_button, label, set_look
+from boxview.ui.shell.controls import (
+    Panel,
+    button,
+    described,
+    icon_button,
+    label,
+    number_field,
+    set_look,
+)
 from boxview.ui.shell.settings import Settings
 from boxview.ui.shell.state import State
 from boxview.ui.shell.text import coordinate, pixels, shortened
@@ -135,7 +142,7 @@ class NotationRow(QObject):
     def __init__(self, state: State, notation: Notation, grid: QGridLayout) -> None:
         super().__init__(grid.parentWidget())
         self.notation = notation
-        self.fields = [QLineEdit() for _ in range(4)]
+        self.fields = [number_field() for _ in range(4)]
         self._state = state
         self._edges: Floats | None = None
         self._typed: Floats | None = None  # all four numbers, once one was typed
@@ -148,9 +155,6 @@ class NotationRow(QObject):
         grid.addWidget(self._title, top + 1, 0)
         for index, (caption, field) in enumerate(zip(self._captions, self.fields, strict=True)):
             caption.setContentsMargins(0, 5, 0, 0)
-            field.setFont(theme.fixed_font(11))
-            field.setAlignment(Qt.AlignmentFlag.AlignRight)
-            field.setProperty("number", True)
             field.setMinimumWidth(field.fontMetrics().horizontalAdvance("0.000000") + 12)
             field.installEventFilter(self)
             grid.addWidget(caption, top, index + 1, Qt.AlignmentFlag.AlignRight)

@@ -13,8 +13,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 from boxview.model.shapes import OrientedBox
 from boxview.ui.canvas import points
 from boxview.ui.canvas.geometry import oriented_resized
-from boxview.ui.shell import theme
-from boxview.ui.shell.controls import described, label
+from boxview.ui.shell.controls import described, label, number_field
 from boxview.ui.shell.state import State
 from boxview.ui.shell.text import pixels
 
@@ -51,10 +50,7 @@ class OrientedFields(QWidget):
 
     def _field(self, name: str) -> QLineEdit:
         tip = "In degrees, clockwise" if name == "angle" else f"{name}, in pixels"
-        field = self._fields[name] = described(QLineEdit(), f"Oriented {name}", tip)
-        field.setFont(theme.fixed_font(11))
-        field.setAlignment(Qt.AlignmentFlag.AlignRight)
-        field.setProperty("number", True)
+        field = self._fields[name] = described(number_field(), f"Oriented {name}", tip)
         field.editingFinished.connect(partial(self._commit, name))
         field.returnPressed.connect(self.finished)
         field.installEventFilter(self)
