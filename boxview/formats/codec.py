@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -87,36 +86,6 @@ class Entry(Struct, Generic[R]):
     split: str = ""
     record: Record | None = None  # its own, in a file of many; None where it is only its records
     fault: str = ""  # why that cannot be read; the entry then has no name, and is left out
-
-
-class Group(Struct, Generic[R]):
-    """Several records that are one annotation. Its value is a list, with a value for each."""
-
-    members: list[R]
-    home: Home
-
-    @property
-    def line(self) -> int | None:
-        return self.members[0].line
-
-    def change(self, old: list[Any], new: list[Any]) -> None:
-        """None stands for a member that is absent."""
-        for member, before, after in zip_longest(self.members, old, new):
-            if member is None:
-                self.append([after], self)
-            elif after is not None:
-                member.change(before, after)
-            elif before is not None:
-                member.remove()
-
-    def remove(self) -> None:
-        for member in self.members:
-            member.remove()
-
-    def append(self, value: list[Any], like: Group[R] | None = None) -> None:
-        for each in value:
-            if each is not None:
-                self.home.append(each, like.members[0] if like else None)
 
 
 class Listed(list[Any]):
@@ -307,6 +276,30 @@ def declared_size(width: object, height: object) -> Size:
     """Read a size as files state it; (0, 0) for none."""
     sides = [round(number(side) or 0) for side in (width, height)]
     return (sides[0], sides[1]) if all(0 < side < 2**31 for side in sides) else (0, 0)
+
+
+def with_odd_files(
+    codec: Codec[Any], texts: Sequence[bytes], scanned: Columns, odd: Collection[int]
+) -> Columns:
+    """Complete what a scanner made of some files, by decoding those that it left."""
+    if not odd:
+        return scanned
+    parsed = _Gatherer(codec).gather([text if i in odd else b"" for i, text in enumerate(texts)])
+    return Columns.joined([scanned, parsed], same_entries=True)
+
+
+def file_by_file(
+    codec: Codec[Any], texts: Sequence[bytes], decode: Callable[[Text], Columns]
+) -> Columns:
+    """Join files that each list many images. Decode takes one whole, or raises BadFile."""
+    parts = []
+    for text in filter(None, texts):
+        try:
+            parts.append(decode(Text(text)))
+        except BadFile as error:
+            parts.append(_Gatherer(codec).gather([]))
+            parts[-1].bad_files.append((0, error.line, str(error)))
+    return parts[0] if len(parts) == 1 else Columns.joined(parts or [_Gatherer(codec).gather([])])
 
 
 class _Gatherer:

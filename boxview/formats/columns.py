@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from boxview.model.arrays import Floats, Ints
@@ -32,10 +32,10 @@ class Columns(Struct, kw_only=True):
     attributes: Ints  # index into attribute_sets
     names: list[str]
     attribute_sets: list[dict[str, Any]]
-    images: list[tuple[str, str]]  # name and split, in list files
-    bad_records: list[Fault]
-    bad_files: list[Fault]
-    poses: list[tuple[str, tuple[str, ...]]] = field(default_factory=list)  # class, keypoint names
+    images: list[tuple[str, str]] = []  # name and split, in list files
+    bad_records: list[Fault] = []
+    bad_files: list[Fault] = []
+    poses: list[tuple[str, tuple[str, ...]]] = []  # class, keypoint names
 
     @classmethod
     def joined(cls, parts: Sequence[Self], *, same_entries: bool = False) -> Self:

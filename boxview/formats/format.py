@@ -31,14 +31,16 @@ class Format(Codec[R]):
     # Trainers read it, so its labels are opened before an editor's working files beside them.
     for_trainers: ClassVar[bool] = False
     one_kind_of_row: ClassVar[bool] = False  # so its export converts all annotations by itself
+    other_extensions: ClassVar[tuple[str, ...]] = ()  # of files that may be its own too
     source: ClassVar[type[PerImageSource]] = PerImageSource  # with a label file for each image
 
     def __init__(self) -> None:
-        list_kind(self.extension)
+        for extension in (self.extension, *self.other_extensions):
+            list_kind(extension)
 
     def owns(self, kind: str | None) -> bool:
         """Tell whether a kind of file, by its extension, can be one of this format's."""
-        return kind == self.extension
+        return kind in (self.extension, *self.other_extensions)
 
     def find(self, place: Place) -> list[Layout]:
         """Return each dataset of this format in a place."""
@@ -92,7 +94,11 @@ class Format(Codec[R]):
         """Tell whether an export's numbers are relative to the image's size."""
         return self.notation.normalized
 
+    def for_export(self, job: ExportJob) -> Codec[Any]:
+        """Return the codec of one export."""
+        return type(self)()
+
     def export(self, job: ExportJob) -> Output:
         from boxview.formats.export.writing import write_dataset
 
-        return write_dataset(type(self)(), job)
+        return write_dataset(self.for_export(job), job)

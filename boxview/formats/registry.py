@@ -20,7 +20,7 @@ from boxview.formats.codecs.dota import Dota
 from boxview.formats.codecs.edgefirst import EdgeFirst
 from boxview.formats.codecs.huggingface import HuggingFace
 from boxview.formats.codecs.kitti import Kitti
-from boxview.formats.codecs.label_studio import LabelStudio
+from boxview.formats.codecs.label_studio.codec import LabelStudio
 from boxview.formats.codecs.labelme.codec import LabelMe
 from boxview.formats.codecs.mot import Mot
 from boxview.formats.codecs.ndjson import Ndjson

@@ -13,6 +13,7 @@ from msgspec.structs import force_setattr, replace
 from boxview.model import geometry
 from boxview.model.arrays import Bools, Floats, pack_array, unpack_array
 from boxview.model.shapes import Figure, Kind, Mask, OrientedBox, Polygon, Shape, Size, Turn
+from boxview.model.skeleton import NameKey, name_keys
 
 _FIT_PIXELS = 1.5  # tools round a box and its shape separately
 ROUNDING_PIXELS = 0.51  # a save may round to whole pixels
@@ -101,11 +102,11 @@ class Form(Struct, frozen=True, eq=False):
         shape = self.shape or OrientedBox.from_corners(geometry.corners(self.edges))
         return replace(self, shape=shape.converted(kind, size))
 
-    def named_keypoints(self) -> list[tuple[str, list[float]]]:
+    def named_keypoints(self) -> list[tuple[NameKey, list[float]]]:
         """Return each keypoint with its name, or else its number."""
         points = [] if self.keypoints is None else self.keypoints.tolist()
         names = self.keypoint_names if len(self.keypoint_names) == len(points) else ()
-        return list(zip(names or map(str, range(len(points))), points, strict=True))
+        return list(zip(name_keys(names or map(str, range(len(points)))), points, strict=True))
 
     def outlines(self) -> list[Floats]:
         return [geometry.corners(self.edges)] if self.shape is None else self.shape.outlines()

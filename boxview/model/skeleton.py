@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 Side = Literal["left", "right", ""]
+NameKey = tuple[str, int]  # a name, and how often it has come before
 
 _PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 _PERSON = ("nose", *(f"{side}_{part}" for part in _PAIRED for side in ("left", "right")))
@@ -56,7 +57,7 @@ class Skeleton(Struct, frozen=True):
     @classmethod
     def covering(cls, poses: Iterable[Sequence[str]]) -> Skeleton:
         """Take the names in several poses, each of which may lack some or have another order."""
-        keys: list[tuple[str, int]] = []
+        keys: list[NameKey] = []
         for pose in sorted(dict.fromkeys(map(tuple, poses)), key=len, reverse=True):
             own, place = name_keys(pose), len(keys)
             if set(own) <= set(keys):
@@ -96,7 +97,7 @@ class Skeleton(Struct, frozen=True):
         return "" if other == keypoint else "left" if keypoint < other else "right"
 
 
-def name_keys(names: Iterable[str]) -> list[tuple[str, int]]:
+def name_keys(names: Iterable[str]) -> list[NameKey]:
     """Tell repeated names apart by counting them."""
     seen: Counter[str] = Counter()
     keys = []

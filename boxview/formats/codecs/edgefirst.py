@@ -17,11 +17,11 @@ from msgspec.structs import replace
 
 from boxview.files.paths import stem_of
 from boxview.files.splicing import Splice
-from boxview.files.survey import Folder, kind_of, list_kind
+from boxview.files.survey import Folder, kind_of
 from boxview.files.text import Text
 from boxview.formats.carriers.arrow import ArrowFile, ArrowRow, Cells, pyarrow
 from boxview.formats.carriers.base import BadFile, Home, points_in
-from boxview.formats.codec import Annotation, Entry, Findings, Folders, Holds, Reading
+from boxview.formats.codec import Annotation, Entry, Findings, Folders, Holds, Reading, file_by_file
 from boxview.formats.columns import Columns, Fault
 from boxview.formats.discovery.layout import Layout
 from boxview.formats.discovery.listed import ListKind, find_lists
@@ -152,18 +152,15 @@ class EdgeFirst(Format[ArrowRow]):
     name, title, extension, carrier, per_image = "edgefirst", "EdgeFirst", "arrow", _File, False
     described = "One Arrow table for all images. EdgeFirst Studio and Polars read it."
     looks_for = "an .arrow file with name, label and box2d"
+    other_extensions = _EXTENSIONS[1:]
     layouts = {"official": Folders("dataset.arrow and dataset/", "dataset", "dataset.arrow")}
     holds = Holds((Kind.BOX, Kind.POLYGON, Kind.MASK), ("iscrowd",), scores=True)
     notation = NOTATIONS["yolo"].called(title)
     states_splits, _flat = True, False
 
     def __init__(self) -> None:
-        for extension in _EXTENSIONS:
-            list_kind(extension)
+        super().__init__()
         self.class_indices = {}
-
-    def owns(self, kind: str | None) -> bool:
-        return kind in _EXTENSIONS
 
     def sniff(self, sample: str) -> bool:
         return "name" in sample and ("box2d" in sample or "label_index" in sample)
@@ -182,15 +179,10 @@ class EdgeFirst(Format[ArrowRow]):
         return list(found)
 
     def decode_many(self, texts: Sequence[bytes]) -> Columns:
-        parts = [super().decode_many([])]
-        for text in filter(None, texts):
-            try:
-                parts.append(self._decoded(_File(Text(text))))
-            except BadFile as error:
-                parts[0].bad_files.append((0, error.line, str(error)))
-        return Columns.joined(parts)
+        return file_by_file(self, texts, self._decoded)
 
-    def _decoded(self, file: _File) -> Columns:
+    def _decoded(self, text: Text) -> Columns:
+        file = _File(text)
         (images, entry), labels = file.images(), [_text(each) for each in file.column("label")]
         kind = np.where(file.filled("mask"), Kind.POLYGON if file.flat else Kind.MASK, Kind.BOX)
         kind[file.filled("polygon")] = Kind.POLYGON

@@ -92,5 +92,4 @@ def columns_of(
         attribute_sets=sets or [{}],
         images=images,
         bad_records=faults,
-        bad_files=[],
     )

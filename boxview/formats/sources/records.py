@@ -272,9 +272,9 @@ def _named(form: Form, data: Dataset, class_id: int) -> Form:
 
 def _aligned(form: Form, skeleton: Skeleton) -> Form:
     """Put named keypoints in their skeleton's order, so that a place means the same in all."""
-    own = dict(zip(name_keys(form.keypoint_names), form.named_keypoints(), strict=True))
+    own = dict(form.named_keypoints())
     keys = dict.fromkeys([*name_keys(skeleton.names), *own])
-    points = np.array([own[key][1] if key in own else [0.0, 0, 0] for key in keys])
+    points = np.array([own.get(key, [0.0, 0, 0]) for key in keys])
     return replace(form, keypoints=points, keypoint_names=tuple(name for name, _ in keys))
 
 

@@ -12,11 +12,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from boxview.files.paths import stem_of
-from boxview.files.survey import kind_of, list_kind
+from boxview.files.survey import kind_of
 from boxview.files.text import Text
 from boxview.formats.carriers.base import BadFile, normalized_decimals, rounded, truth
 from boxview.formats.carriers.csv import Cell, CsvFile, is_formula
-from boxview.formats.codec import Annotation, Codec, Entry, Findings, Folders, Holds, Reading
+from boxview.formats.codec import (
+    Annotation,
+    Codec,
+    Entry,
+    Findings,
+    Folders,
+    Holds,
+    Reading,
+    file_by_file,
+)
 from boxview.formats.codecs.csv import find
 from boxview.formats.codecs.csv.header import BOX, Header, header_of
 from boxview.formats.codecs.csv.notation import notation_of
@@ -30,14 +39,11 @@ from boxview.formats.format import Format
 from boxview.formats.names.reading import read_names
 from boxview.formats.options import Options
 from boxview.formats.shared.cells import capped, columns_of, listed, places_in
-from boxview.formats.sources.list_files import read_lists
-from boxview.formats.sources.source import Source
 from boxview.model import limits
 from boxview.model.arrays import Ints
 from boxview.model.attributes import FLAGS
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.notation import NOTATIONS
-from boxview.model.progress import Progress
 
 _ONLY_CLASS = "object"  # of a table that has no column for classes
 _OPEN_IMAGES = (
@@ -51,6 +57,7 @@ class Csv(Format[Row]):
     name, title, extension, carrier, per_image = "csv", "CSV", "csv", CsvFile, False
     described = "One table for all images, with a row for each box. Spreadsheets read it."
     looks_for = "a .csv file with an image, a class and four coordinates in each row"
+    other_extensions = find.EXTENSIONS[1:]
     options = ("names", "notation", "columns")
     layouts = {
         "tensorflow": Folders(
@@ -66,8 +73,7 @@ class Csv(Format[Row]):
     }
 
     def __init__(self) -> None:
-        for extension in find.EXTENSIONS:
-            list_kind(extension)
+        super().__init__()
         self.first_row = ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax"]
         self.whole_pixels = False
         self._by_stem = False  # images are written without folder and extension
@@ -79,9 +85,6 @@ class Csv(Format[Row]):
         self.class_indices = {}
         self._numbered: bool | None = None  # whether rows give classes by number alone
 
-    def owns(self, kind: str | None) -> bool:
-        return kind in find.EXTENSIONS
-
     def sniff(self, sample: str) -> bool:
         return find.Head(sample).fits
 
@@ -90,11 +93,10 @@ class Csv(Format[Row]):
 
     # Reading
 
-    def read(self, layout: Layout, options: Options, progress: Progress) -> Source:
+    def for_reading(self, layout: Layout, options: Options) -> Csv:
         assert isinstance(layout, ListLayout)
-        codec = Csv()
-        codec._prepare(layout, options)
-        return read_lists(codec, layout, options, progress)
+        (codec := Csv())._prepare(layout, options)
+        return codec
 
     def _prepare(self, layout: ListLayout, options: Options) -> None:
         self._chosen = options.columns
@@ -141,16 +143,10 @@ class Csv(Format[Row]):
         return entries_of(root, self._header(root))
 
     def decode_many(self, texts: Sequence[bytes]) -> Columns:
-        parts = [super().decode_many([])]
-        for text in filter(None, texts):
-            try:
-                parts.append(self._decoded(CsvFile(Text(text))))
-            except BadFile as error:
-                parts[0].bad_files.append((0, error.line, str(error)))
-        return Columns.joined(parts)
+        return file_by_file(self, texts, self._decoded)
 
-    def _decoded(self, file: CsvFile) -> Columns:
-        header = self._header(file)
+    def _decoded(self, text: Text) -> Columns:
+        header = self._header(file := CsvFile(text))
         scan = Scan(file, header, header.columns.keys() - {"source", "depiction", "inside"})
         (images, entry), (classes, label) = scan.entries(), scan.texts("class", _ONLY_CLASS)
         numbers = np.column_stack([scan.numbers(each) for each in BOX])

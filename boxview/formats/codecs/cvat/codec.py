@@ -22,6 +22,7 @@ from boxview.formats.codec import (
     Listed,
     Reading,
     declared_size,
+    file_by_file,
 )
 from boxview.formats.codecs.cvat import labels, shapes
 from boxview.formats.codecs.cvat.scanner import scan, subset_of
@@ -69,7 +70,7 @@ class Images(Sequence[Entry[Shapes]]):
             return Entry((), Listed(), record=image, fault="The <image> has no name.")
         size = declared_size(image.get("@width"), image.get("@height"))
         split = subset_of(image.get("@subset"))
-        return Entry(shapes.objects_of(image), Shapes([], image), name, size, split, image)
+        return Entry(shapes.objects_of(image), Shapes(image), name, size, split, image)
 
 
 class Cvat(Format[Shapes]):
@@ -112,17 +113,11 @@ class Cvat(Format[Shapes]):
         return shapes.decode(record.members, record.members[0].get("@label"), entry.size)
 
     def decode_many(self, texts: Sequence[bytes]) -> Columns:
-        """Take one file, a part at a time."""
-        if not any(texts):
-            return super().decode_many(texts)
-        try:
-            return self._decode_parts(CvatFile(Text(texts[0])))
-        except BadFile as error:
-            columns = super().decode_many([])
-            columns.bad_files.append((0, error.line, str(error)))
-            return columns
+        return file_by_file(self, texts, self._decoded)
 
-    def _decode_parts(self, file: CvatFile) -> Columns:
+    def _decoded(self, text: Text) -> Columns:
+        """Take a file a part at a time."""
+        file = CvatFile(text)
         parts = {part: scan(file.part_text(part)) for part in range(file.part_count)}
         odd = [part for part, columns in parts.items() if columns is None]
         parsed = run_tasks(_parsed, [file.part_text(part) for part in odd])
@@ -146,7 +141,8 @@ class Cvat(Format[Shapes]):
     def encode(self, annotation: Annotation, entry: Entry[Shapes], like: Shapes | None) -> Any:
         members = (member for each in entry.records if each for member in each.members)
         taken = (number(member.get("@group_id")) or 0 for member in members)
-        return shapes.encode(annotation, like, lambda: int(max(taken, default=0)) + 1)
+        own = like if like and not annotation.new else Shapes(entry.home)
+        return shapes.encode(annotation, own, lambda: int(max(taken, default=0)) + 1)
 
     def encode_class(self, annotation: Annotation, like: Shapes) -> Any:
         return [{member.tag: {"@label": annotation.label}} for member in like.members]
@@ -160,7 +156,7 @@ class Cvat(Format[Shapes]):
         image |= {"@subset": entry.split or "default"} if self.states_splits else {}
         image |= {"@width": entry.size[0], "@height": entry.size[1]}
         root.append(image | {"#children": (children := Listed())})
-        return Shapes([], children)
+        return Shapes(children)
 
     def restate_entry(self, entry: Entry[Shapes], name: str, split: str) -> None:
         assert entry.record is not None

@@ -74,8 +74,6 @@ def scan(part: bytes) -> Columns | None:
         names=names,
         attribute_sets=[dict(each.attributes) for each in read],
         images=listed,
-        bad_records=[],
-        bad_files=[],
     )
 
 

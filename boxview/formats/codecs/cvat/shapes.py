@@ -6,22 +6,21 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
-from boxview.formats.carriers.base import BadRecord, Home, number, number_like, points_in, rounded
+from boxview.formats.carriers.base import BadRecord, number, number_like, points_in, rounded
 from boxview.formats.carriers.xml import Element
 from boxview.formats.codec import Annotation, Holds
+from boxview.formats.shared.groups import Group, keypoint_values
 from boxview.formats.shared.rotation import before_turning, turned_box
 from boxview.model import geometry, limits
 from boxview.model.arrays import Floats
 from boxview.model.forms import Form
 from boxview.model.notation import NOTATIONS
 from boxview.model.shapes import Figure, Kind, Mask, OrientedBox, Polygon, Size
-from boxview.model.skeleton import name_keys
+from boxview.model.skeleton import NameKey
 
 Fields = dict[str, Any]
 Tagged = dict[str, Fields]  # one element's value, under its tag
@@ -44,34 +43,14 @@ _PLAIN_VALUE = re.compile(r"true|false|0|-?[1-9]\d{0,14}|-?(?:0|[1-9]\d{0,8})\.\
 _OUR_NAMES = {"is_crowd": "iscrowd"}
 
 
-class Shapes(Struct):
-    """The elements that are one object: its pieces, and then its skeleton."""
+class Shapes(Group[Element]):
+    """The elements that are one object. Its points are one skeleton at most."""
 
-    members: list[Element]
-    home: Home
-
-    @property
-    def line(self) -> int | None:
-        return self.members[0].line
-
-    def change(self, old: list[Tagged | None], new: list[Tagged | None]) -> None:
-        for member, before, after in zip_longest(self.members, old, new):
-            if member is None:
-                self.append([after], self)
-            elif after is None:
-                member.remove()
-            elif before is not None and before.keys() == after.keys():
-                member.change(*before.values(), *after.values())
-            else:
-                member.replace(after)
-
-    def remove(self) -> None:
-        for member in self.members:
-            member.remove()
-
-    def append(self, value: list[Tagged | None], like: Shapes | None = None) -> None:
-        for each in filter(None, value):
-            self.home.append(each, like and like.members[0])
+    def change_member(self, member: Element, old: Tagged | None, new: Tagged) -> None:
+        if old is not None and old.keys() == new.keys():
+            member.change(*old.values(), *new.values())
+        else:
+            member.replace(new)
 
 
 def objects_of(image: Element) -> list[Shapes]:
@@ -86,9 +65,10 @@ def objects_of(image: Element) -> list[Shapes]:
     for members in groups.values():
         tags = [each.tag for each in members if each.tag != "skeleton"]
         whole = len(members) - len(tags) < 2 and (len(tags) < 2 or set(tags) == {"polygon"})
-        ordered = sorted(members, key=lambda each: each.tag == "skeleton")
-        objects += [ordered] if whole else [[each] for each in members]
-    return [Shapes(members, image) for members in objects]
+        for own in [members] if whole else ([each] for each in members):
+            pieces = [each for each in own if each.tag != "skeleton"]
+            objects.append(Shapes(image, pieces, [each for each in own if each.tag == "skeleton"]))
+    return objects
 
 
 def decode(members: Sequence[Element], label: str | None, size: Size) -> Annotation:
@@ -175,7 +155,11 @@ def _skeleton(skeleton: Element) -> tuple[tuple[str, ...], Floats]:
         [0, 0, 0] if each.get("@outside") == "1" else [*_points(each)[0], _visibility(each)]
         for each in points
     ]
-    return tuple(p.get("@label") or "" for p in points), np.array(keypoints, dtype=np.float64)
+    return tuple(map(_point_name, points)), np.array(keypoints, dtype=np.float64)
+
+
+def _point_name(point: Element) -> str:
+    return point.get("@label") or ""
 
 
 def _visibility(point: Element) -> int:
@@ -187,31 +171,24 @@ def _around(keypoints: Floats) -> Floats:
     return geometry.bounds(seen) if len(seen) else np.zeros(4)
 
 
-def encode(
-    annotation: Annotation, like: Shapes | None, unused_group: Callable[[], int]
-) -> list[Tagged | None]:
-    """Values pair with a record's members by position, so further ones go last."""
-    form, own = annotation.form, like.members if like and not annotation.new else []
-    skeleton = own[-1] if own and own[-1].tag == "skeleton" else None
-    count = len(own) - (skeleton is not None)
-    pieces = _geometry(form, own[0] if count else None)
+def encode(annotation: Annotation, own: Shapes, unused_group: Callable[[], int]) -> list[Any]:
+    """Own is the annotation's record, which has no members if it is new."""
+    form, members = annotation.form, own.members
+    first, piece, skeleton = (next(iter(each), None) for each in (members, own.pieces, own.points))
+    pieces = _geometry(form, piece)
     poses = [] if form.keypoints is None else [("skeleton", _pose(form, skeleton))]
-    if skeleton and not count and form.shape is None and form.keypoints is not None:
+    if skeleton and not piece and form.shape is None and form.keypoints is not None:
         # CVAT's own skeletons have no box, and get none until it is changed.
         boxes = _around(form.keypoints), _around(_skeleton(skeleton)[1])
         pieces = [] if any(np.allclose(form.edges, each) for each in boxes) else pieces
-    group = own[0].get("@group_id") if own else None
-    if len(pieces) + len(poses) > max(len(own), 1):
-        group = str(unused_group() + annotation.place) if len(own) < 2 else group
-    values: list[Tagged | None] = [
-        {tag: _element(annotation, tag, fields, own[0] if own else None, group)}
-        for tag, fields in (*pieces, *poses)
-    ]
-    if not own:
-        return values
-    first, last = values[: len(pieces)], values[len(pieces) :]
-    kept = [*first[:count], *[None] * (count - len(first))]
-    return [*kept, *(last or ([None] if skeleton else [])), *first[count:]]
+    group = first.get("@group_id") if first else None
+    if len(members) < 2 <= len(pieces) + len(poses):
+        group = str(unused_group() + annotation.place)
+    outline, pose = (
+        [{tag: _element(annotation, tag, fields, first, group)} for tag, fields in each]
+        for each in (pieces, poses)
+    )
+    return own.arranged(outline, pose or [None] * len(own.points))
 
 
 def _element(
@@ -281,13 +258,13 @@ def _runs(mask: Mask, edges: Floats) -> Fields:
 
 
 def _pose(form: Form, own: Element | None) -> Fields:
+    points = own.all("points") if own else []
+    return {"points": keypoint_values(form, points, _point_name, _keypoint)}
+
+
+def _keypoint(key: NameKey, point: list[float], own: Element | None) -> Fields:
     """An absent point is outside, and keeps the place that it has."""
-    named, children = form.named_keypoints(), own.all("points") if own else []
-    placed = dict(zip(name_keys(c.get("@label") or "" for c in children), children, strict=True))
-    values = {}
-    for key, (name, (x, y, seen)) in zip(name_keys(n for n, _ in named), named, strict=True):
-        child = placed.get(key)
-        where = child.get("@points") if child and not seen else _written(np.array([[x, y]]), child)
-        flags = {"@outside": int(not seen), "@occluded": int(seen == 1)}
-        values[key] = {"@label": name, "@source": "manual", **flags, "@points": where}
-    return {"points": [values.get(key) for key in {**placed, **values}]}
+    x, y, seen = point
+    where = own.get("@points") if own and not seen else _written(np.array([[x, y]]), own)
+    flags = {"@outside": int(not seen), "@occluded": int(seen == 1)}
+    return {"@label": key[0], "@source": "manual", **flags, "@points": where}

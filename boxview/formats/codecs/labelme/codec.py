@@ -14,15 +14,16 @@ from msgspec.structs import replace
 
 from boxview.formats.carriers.base import BadRecord, number, rounded
 from boxview.formats.carriers.json import JsonFile, Node
-from boxview.formats.codec import Annotation, Entry, Folders, Group, Holds, declared_size
+from boxview.formats.codec import Annotation, Entry, Folders, Holds, declared_size, with_odd_files
 from boxview.formats.codecs.labelme.scanner import scan
 from boxview.formats.columns import Columns
 from boxview.formats.discovery.embedded import use_embedded_pictures
 from boxview.formats.discovery.layout import Layout
 from boxview.formats.discovery.paired import PairedLayout
-from boxview.formats.export.job import ExportJob, Output
+from boxview.formats.export.job import ExportJob
 from boxview.formats.format import Format
 from boxview.formats.options import Options
+from boxview.formats.shared.groups import Group, keypoint_values
 from boxview.formats.sources.source import Source
 from boxview.model import geometry
 from boxview.model.arrays import Floats
@@ -30,7 +31,7 @@ from boxview.model.forms import Form
 from boxview.model.notation import NOTATIONS
 from boxview.model.progress import Progress
 from boxview.model.shapes import Figure, Kind, Mask, OrientedBox, Polygon, Size
-from boxview.model.skeleton import name_keys
+from boxview.model.skeleton import NameKey
 
 Fields = dict[str, Any]
 
@@ -39,8 +40,6 @@ _FEWEST_POINTS |= {"point": 1, "points": 1, "rotation": 4, "oriented_rectangle":
 
 
 class Shapes(Group[Node]):
-    """An object's pieces, then its points."""
-
     tracked: bool = False  # in its file a group_id joins nothing, so it can be a track id
 
 
@@ -61,19 +60,13 @@ class LabelMe(Format[Shapes]):
         use_embedded_pictures(layout, progress)
         return super().read(layout, options, progress)
 
-    def export(self, job: ExportJob) -> Output:
-        from boxview.formats.export.writing import write_dataset
-
+    def for_export(self, job: ExportJob) -> LabelMe:
         codec = LabelMe()
         codec._tracks = bool(np.isin(job.kinds, (Kind.BOX, Kind.ORIENTED)).all())
-        return write_dataset(codec, job)
+        return codec
 
     def decode_many(self, texts: Sequence[bytes]) -> Columns:
-        columns, odd = scan(texts, partial(_attributes, tracked=True))
-        if not odd:
-            return columns
-        parsed = super().decode_many([text if i in odd else b"" for i, text in enumerate(texts)])
-        return Columns.joined([columns, parsed], same_entries=True)
+        return with_odd_files(self, texts, *scan(texts, partial(_attributes, tracked=True)))
 
     def blank(self, entry: Entry[Shapes]) -> Fields:
         image = {"imagePath": entry.name, "imageData": None}
@@ -91,22 +84,22 @@ class LabelMe(Format[Shapes]):
             pieces = [each for each in members if _type(each) != "point"]
             alike = {(_type(each), str(each.get("label"))) for each in pieces}
             whole = len(pieces) == 1 or (len(alike) == 1 and _type(pieces[0]) == "polygon")
-            ordered = sorted(members, key=lambda each: _type(each) == "point")
-            objects += [ordered] if whole else [[each] for each in members]
+            points = [each for each in members if _type(each) == "point"]
+            objects += [(pieces, points)] if whole else [([each], []) for each in members]
         size = declared_size(root.get("imageWidth"), root.get("imageHeight"))
         tracked = len(objects) == len(shapes)
-        records = [Shapes(members, shapes, tracked) for members in objects]
-        yield Entry(records, Group([], shapes), str(root.get("imagePath") or ""), size)
+        records = [Shapes(shapes, pieces, points, tracked) for pieces, points in objects]
+        yield Entry(records, Shapes(shapes), str(root.get("imagePath") or ""), size)
 
     def decode(self, record: Shapes, entry: Entry[Shapes]) -> Annotation:
-        (pieces, points), first = _parts(record), record.members[0]
+        first, points = record.pieces[0], record.points
         kind, own = _type(first), _points(first)
         if not isinstance(label := first.get("label"), str | int):
             raise BadRecord('The shape has no "label".')
         if kind == "rectangle":
             form = Form(geometry.bounds(own))
         elif kind == "polygon":
-            form = Form.of(Polygon(*map(_points, pieces)))
+            form = Form.of(Polygon(*map(_points, record.pieces)))
         elif kind == "mask":
             form = Form.of(_mask(first, own, entry.size))
         elif kind in ("rotation", "oriented_rectangle"):
@@ -117,67 +110,56 @@ class LabelMe(Format[Shapes]):
             form = Form.of(Figure("line" if kind.startswith("line") else "point", own))
         if points:
             keypoints = np.array([[*_points(each)[0], _visibility(each)] for each in points])
-            form = Form(
-                form.edges, form.shape, keypoints, tuple(str(p.get("label")) for p in points)
-            )
+            form = Form(form.edges, form.shape, keypoints, tuple(map(_name, points)))
         attributes = _attributes(first.value, record.tracked)
         return Annotation(str(label), form, attributes, number(first.get("score")))
 
-    def encode(
-        self, annotation: Annotation, entry: Entry[Shapes], like: Shapes | None
-    ) -> list[Any]:
-        form, first = annotation.form, like.members[0] if like else None
+    def encode(self, annotation: Annotation, entry: Entry[Shapes], like: Shapes | None) -> Any:
+        first = like.pieces[0] if like else None
+        own = like if like and not annotation.new else Shapes(entry.home)
         pieces = [{"label": annotation.label} | each for each in _geometry(annotation, first)]
-        points = _keypoints(form, _parts(like)[1] if like and not annotation.new else [])
-        own = first.get("group_id") if first and not annotation.new else None
-        track = annotation.attributes.get("track_id")
-        if len(pieces) == 1 and not any(points) and self._takes_track(annotation, like):
-            own = track if type(track) is int else None
-            rest = {
-                k: v for k, v in annotation.attributes.items() if k != "track_id" or own is None
-            }
-            # Only X-AnyLabeling's files have track ids, and "difficult" marks those.
-            marks = {} if own is None else {"difficult": False}
-            annotation = replace(annotation, attributes=marks | rest)
-        if own is None and len(pieces) + sum(map(bool, points)) > 1:
-            taken = (number(each.members[0].get("group_id")) for each in entry.records if each)
-            own = int(max(filter(None, taken), default=0)) + 1 + annotation.place
-        pieces = [each | {"group_id": own} | _details(annotation, first) for each in pieces]
-        points = [each and each | {"group_id": own} for each in points]
-        # Values pair with records by position, so further pieces go last.
-        count = len(_parts(like)[0]) if like and not annotation.new else len(pieces)
-        return [*pieces[:count], *[None] * (count - len(pieces)), *points, *pieces[count:]]
+        points = keypoint_values(annotation.form, own.points, _name, _keypoint)
+        group = own.pieces[0].get("group_id") if own.pieces else None
+        several = len(pieces) > 1 or any(points)
+        if not several and self._takes_track(annotation, like):
+            rest, group = dict(annotation.attributes), None
+            if type(rest.get("track_id")) is int:  # "difficult" marks a file that has those
+                group, rest = rest.pop("track_id"), {"difficult": False} | rest
+            annotation = replace(annotation, attributes=rest)
+        elif several and group is None:
+            taken = (number(each.pieces[0].get("group_id")) for each in entry.records if each)
+            group = int(max(filter(None, taken), default=0)) + 1 + annotation.place
+        return own.arranged(
+            [each | {"group_id": group} | _details(annotation, first) for each in pieces],
+            [each and each | {"group_id": group} for each in points],
+        )
 
     def _takes_track(self, annotation: Annotation, like: Shapes | None) -> bool:
         if like is None:
             return self._tracks
-        first = like.members[0]
+        first = like.pieces[0]
         joins = annotation.new and annotation.form.kind == Kind.POLYGON  # it would become a piece
         apart = "track_id" in _dict(first, "attributes")
         return like.tracked and first.get("difficult") is not None and not joins and not apart
 
 
 def _attributes(shape: Fields, tracked: bool) -> Fields:
-    flags, others = (
-        v if isinstance(v := shape.get(k), dict) else {} for k in ("flags", "attributes")
-    )
     own = {key: shape[key] for key in ("difficult", "description") if shape.get(key)}
     if tracked and shape.get("difficult") is not None and type(shape.get("group_id")) is int:
         own["track_id"] = shape["group_id"]
-    return flags | own | others
+    return _dict(shape, "flags") | own | _dict(shape, "attributes")
 
 
 def _type(shape: Node) -> str:
     return str(shape.get("shape_type") or "polygon")  # old files have polygons alone
 
 
-def _dict(shape: Node | None, key: str) -> Fields:
+def _dict(shape: Node | Fields | None, key: str) -> Fields:
     return value if shape and isinstance(value := shape.get(key), dict) else {}
 
 
-def _parts(record: Shapes) -> tuple[list[Node], list[Node]]:
-    points = [each for each in record.members[1:] if _type(each) == "point"]
-    return record.members[: len(record.members) - len(points)], points
+def _name(point: Node) -> str:
+    return str(point.get("label"))
 
 
 def _points(shape: Node) -> Floats:
@@ -190,21 +172,9 @@ def _visibility(point: Node) -> int:
     return 1 if _dict(point, "flags").get("occluded") else 2
 
 
-def _keypoints(form: Form, own: list[Node]) -> list[Fields | None]:
-    """Return a value for each point that the record has, and then for the others."""
-    named = form.named_keypoints()
-    values = {
-        key: {
-            "label": name,
-            "points": rounded([[x, y]]),
-            "shape_type": "point",
-            "flags": {"occluded": True} if seen == 1 else {},
-        }
-        for key, (name, (x, y, seen)) in zip(name_keys(n for n, _ in named), named, strict=True)
-        if seen
-    }
-    placed = name_keys(str(each.get("label")) for each in own)
-    return [values.get(key) for key in dict.fromkeys([*placed, *values])]
+def _keypoint(key: NameKey, point: list[float], _own: Node | None) -> Fields | None:
+    value = {"label": key[0], "points": rounded([point[:2]]), "shape_type": "point"}
+    return value | {"flags": {"occluded": True} if point[2] == 1 else {}} if point[2] else None
 
 
 def _mask(shape: Node, corners: Floats, size: Size) -> Mask:

@@ -79,9 +79,6 @@ def scan(
         attributes=np.fromiter(map(known.__getitem__, ways), np.int32, len(ways)),
         names=list(codes),
         attribute_sets=list(map(attributes_of, details)),
-        images=[],
-        bad_records=[],
-        bad_files=[],
     ), odd
 
 

@@ -21,6 +21,7 @@ from boxview.formats.codec import (
     Holds,
     Reading,
     declared_size,
+    with_odd_files,
 )
 from boxview.formats.codecs.voc import objects
 from boxview.formats.codecs.voc.image_sets import image_sets
@@ -119,11 +120,7 @@ class Voc(Format[Element]):
         return points - self.notation.offset[:2] if usable else None
 
     def decode_many(self, texts: Sequence[bytes]) -> Columns:
-        columns, odd = scan(texts)
-        if not odd:
-            return columns
-        parsed = super().decode_many([text * (file in odd) for file, text in enumerate(texts)])
-        return Columns.joined([columns, parsed], same_entries=True)
+        return with_odd_files(self, texts, *scan(texts))
 
     def settle(self, found: Findings) -> Reading:
         origin, why = found.options.voc_origin, "as set"

@@ -42,6 +42,7 @@ class Yolo(Format[Row]):
     described = "A text file per image, and a list of the classes. Ultralytics and Darknet read it."
     looks_for = "data.yaml, obj.data, or .txt files of rows in labels/ or beside the images"
     for_trainers = records_are_lines = one_kind_of_row = True
+    other_extensions = ("yaml", "data", "names")
     options = ("notation", "names")
     export_options = ("notation", "class_names")
     layouts = {
@@ -78,9 +79,6 @@ class Yolo(Format[Row]):
         if form.shape is not None and form.keypoints is not None:
             return "A YOLO row holds keypoints with an upright box, and with no other shape."
         return super().refusal(form)
-
-    def owns(self, kind: str | None) -> bool:
-        return kind in ("txt", "yaml", "data", "names")
 
     def sniff(self, sample: str) -> bool | None:
         return sniff_rows(sample)
