@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from boxview.files.paths import shared_start
 from boxview.files.splicing import Splice
+from boxview.model.errors import BoxviewError
 
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -72,7 +73,15 @@ class Text(Struct, frozen=True):
         return self.onto_file([Splice(start, end, middle)] if middle or end > start else [])
 
     def _encoded(self, utf8: bytes) -> bytes:
-        return utf8.decode().encode(self.encoding)
+        try:
+            return utf8.decode().encode(self.encoding)
+        except UnicodeError:
+            lines = utf8.decode(errors="replace").splitlines()
+            line = next((each for each in lines if not self.can_hold(each)), lines[0])
+            raise BoxviewError(
+                f"A file of the dataset is in {self.encoding}, which cannot hold “{line.strip()}”. "
+                "Nothing was saved. Change that name, or export the dataset."
+            ) from None
 
 
 def decode(raw: bytes, encoding: str | None = None) -> Text:

@@ -157,6 +157,12 @@ def test_one_image_opens_its_cvat_dataset(tmp_path):
     assert boxview.open_dataset(picture(tmp_path / "images/0.jpg")).format == "cvat"
 
 
+def test_one_cvat_split_has_the_classes_of_all(tmp_path):
+    for n, (split, name) in enumerate((("train", "cat"), ("val", "dog"), ("test", "owl"))):
+        write(tmp_path / f"{split}.xml", cvat(cvat_image(n, cvat_box(name)), [name]))
+    assert boxview.open_dataset(tmp_path / "train.xml").classes == ["cat", "dog", "owl"]
+
+
 def test_scanning_cvat_boxes_gives_what_parsing_does():
     colour = '<attribute name="c">a &amp; b</attribute><attribute name="score">0.5</attribute>'
     empty = '\n<image id="9" name="é.jpg" subset="val" width="3" height="4"/>'
@@ -355,6 +361,14 @@ def test_no_label_studio_region_is_passed_over_in_silence(tmp_path):
     assert [problem.kind for problem in document.problems].count("bad-row") == 2
 
 
+def test_a_lone_point_in_label_studio_takes_no_keypoints(tmp_path):
+    point = result(kind="keypointlabels", keypointlabels=["cat"])
+    write(tmp_path / "export.json", json.dumps([task("a.jpg", {"result": [point]})]))
+    document = boxview.open_dataset(tmp_path)
+    with pytest.raises(BoxviewError, match="lone point"):
+        document.update(annotations(document)[0], keypoints=[(30, 20, 2)])
+
+
 def test_an_added_pictures_name_is_escaped_in_an_address(tmp_path):
     picture(tmp_path / "in/pics/a.jpg", (200, 100))
     tasks = [task("/data/local-files/?d=pics/a.jpg", work(1, "cat"))]
@@ -536,6 +550,17 @@ def test_x_anylabelings_group_ids_are_track_ids_unless_they_join_shapes(tmp_path
     document.export(tmp_path / "cvat", "cvat")
     boxview.open_dataset(tmp_path / "cvat").export(tmp_path / "out", "labelme")
     assert json.loads((tmp_path / "out/train/a.json").read_text())["shapes"][0]["group_id"] == 8
+
+
+@pytest.mark.parametrize("first", [shape(1), shape(None, "point", [[5, 5]])])
+def test_keypoints_stay_with_a_shape_of_a_shared_group_and_with_a_point(first, tmp_path):
+    write(tmp_path / "a.json", json.dumps({"shapes": [first, shape(1, label="face")]}))
+    picture(tmp_path / "a.jpg")
+    document = boxview.open_dataset(tmp_path)
+    document.update(annotations(document)[0], keypoints=[(30, 20, 2)])
+    document.save()
+    again = annotations(boxview.open_dataset(tmp_path))
+    assert [(a.label, a.keypoints) for a in again] == [("cat", ((30, 20, 2),)), ("face", ())]
 
 
 def test_scanning_labelme_files_gives_what_parsing_does():

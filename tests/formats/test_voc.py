@@ -7,7 +7,7 @@ import boxview
 from boxview import Box, BoxviewError
 from boxview.formats.codec import Codec
 from boxview.formats.codecs.voc.codec import Voc
-from tests.samples import boxes_of, make_voc, picture, voc_xml, write
+from tests.samples import boxes_of, make_voc, picture, tree, voc_xml, write
 
 CAT = voc_xml("a.jpg", [("cat", (9, 21, 40, 44))])
 RICH = """<?xml version="1.0"?>
@@ -226,3 +226,21 @@ def test_a_stray_decimal_corner_does_not_make_a_dataset_decimal(tmp_path):
     assert saved(document).decode() == voc_xml(
         "a.jpg", [("cat", (9, 21, 40, 44)), ("dog", (1, 1, 5, 6))]
     )
+
+
+def test_a_list_of_images_keeps_the_end_of_each_line(tmp_path):
+    path = write(make_voc(tmp_path) / "ImageSets/Main/train.txt", "a1\r\na2\na10\n")
+    document = boxview.open_dataset(tmp_path)
+    document.set_split(document.images[-1], "train")
+    document.save()
+    assert path.read_bytes() == b"a1\r\na2\na10\nb1\r\n"
+
+
+def test_a_name_that_a_lists_code_page_lacks_is_refused(tmp_path):
+    root = make_voc(tmp_path / "in")
+    write(root / "ImageSets/Main/train.txt", "a1\ncafé\n".encode("cp1252"))
+    before, document = tree(root), boxview.open_dataset(root, encoding="cp1252")
+    document.add_images(picture(tmp_path / "猫.jpg"), "train")
+    with pytest.raises(BoxviewError, match="cp1252, which cannot hold “猫”"):
+        document.save()
+    assert tree(root) == before

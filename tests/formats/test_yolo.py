@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 import boxview
 from boxview import Box, BoxviewError
 from boxview.formats.codecs.yolo.rows import parse_carefully, parse_rows
+from boxview.formats.codecs.yolo.trainer_config import with_values
 from boxview.model.notation import NOTATIONS
 from tests.samples import boxes_of, make_yolo, picture, tree, write
 
@@ -340,3 +341,9 @@ def test_photos_of_masks_are_no_masks_when_labels_mirror_them(tmp_path):
         picture(tmp_path / f"images/train/{folder}/{folder}.png")
         write(tmp_path / f"labels/train/{folder}/{folder}.txt", "0 .5 .5 .1 .1\n")
     assert [len(image.annotations) for image in boxview.open_dataset(tmp_path).images] == [1, 1]
+
+
+def test_a_yamls_block_of_keypoint_names_is_replaced_whole():
+    raw = b"kpt_names:\n  0:\n    - a\n    - b\nnames: [cat]\n"
+    values = {"kpt_names": "{0: [x]}"}
+    assert with_values(raw, values, None) == b"kpt_names: {0: [x]}\nnames: [cat]\n"

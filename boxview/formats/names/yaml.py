@@ -65,20 +65,23 @@ class YamlNames(NameList):
         except BadFile:  # it leans on an anchor elsewhere
             return None
 
-    def with_path(self, key: str, path: str) -> str:
-        """Return the text with a split's path. A new key follows those of the other splits."""
+    def with_value(self, key: str, value: str, after: Node | None = None) -> str:
+        """Return the text with a key set to some YAML. A new key goes last, or after a value."""
         source, line_end = self._source, self.text.line_end().decode()
-        value = path if re.fullmatch(r"[\w./-]+", path) else self._quoted(path)
+        value = f" {value}".rstrip()
         if (node := self.members.get(key)) is not None:
             start = source.rfind(":", 0, _span(node)[0]) + 1
-            source = f"{source[:start]} {value}{source[max(_end(node), start) :]}"
-        elif others := [own for name, own in self.members.items() if split_role(name)]:
-            rest = _REST_OF_LINE.match(source, _end(others[-1]))
-            end = rest.end() if rest else len(source)
-            source = f"{source[:end]}{line_end}{key}: {value}{source[end:]}"
-        else:
-            lead = "" if source.endswith(("\n", "\r")) else line_end
-            source += f"{lead}{key}: {value}{line_end}"
+            return source[:start] + value + source[max(_end(node), start) :]
+        if after is not None and (rest := _REST_OF_LINE.match(source, _end(after))):
+            return f"{source[: rest.end()]}{line_end}{key}:{value}{source[rest.end() :]}"
+        lead = "" if not source or source.endswith(("\n", "\r")) else line_end
+        return f"{source}{lead}{key}:{value}{line_end}"
+
+    def with_path(self, key: str, path: str) -> str:
+        """Return the text with a split's path. A new key follows those of the other splits."""
+        value = path if re.fullmatch(r"[\w./-]+", path) else self._quoted(path)
+        others = [own for name, own in self.members.items() if split_role(name)]
+        source = self.with_value(key, value, others[-1] if others else None)
         with suppress(BadFile):
             after = YamlNames(self.path, Text(source.encode()))
             if after.scalar(key) == path and after.names == self.names:
@@ -228,15 +231,19 @@ def _members(source: str) -> dict[str, Node]:
             if aliases > limits.YAML_ALIASES:
                 raise BadFile(f"it has more than the limit of {limits.YAML_ALIASES:,} aliases")
         root = next(iter(yaml.compose_all(source, yaml.BaseLoader)), None)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadFile(f"line {line} is not valid YAML ({error.problem})") from error
     except yaml.YAMLError as error:
-        raise BadFile("it holds characters that YAML forbids") from error
+        raise bad_yaml(error) from error
     if not isinstance(root, MappingNode):
         raise BadFile("it does not hold keys such as train and names")
     pairs = [pair for key, value in root.value if key.value == "<<" for pair in _pairs(value)]
     return {k.value: v for k, v in [*pairs, *root.value] if isinstance(k, ScalarNode)}
+
+
+def bad_yaml(error: yaml.YAMLError) -> BadFile:
+    if not isinstance(error, yaml.MarkedYAMLError):
+        return BadFile("it holds characters that YAML forbids")
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    return BadFile(f"line {line} is not valid YAML ({error.problem})")
 
 
 def _scalars(node: Node | None) -> list[str]:

@@ -200,9 +200,12 @@ def _with_lines(own: _List, lines: list[str]) -> list[Splice]:
     if lines == [line for line, _ in own.lines]:
         return []
     text, end = own.text, own.text.line_end()
-    body = b"".join(line.encode(errors="surrogateescape") + end for line in lines)
+    as_read = dict(zip(text.utf8.splitlines(), text.utf8.splitlines(keepends=True), strict=True))
+    ended = {line: whole for line, whole in as_read.items() if line != whole}
+    encoded = (line.encode(errors="surrogateescape") for line in lines)
+    body = b"".join(ended.get(line, line + end) for line in encoded)
     unterminated = text.utf8 and not text.utf8.endswith((b"\n", b"\r"))
-    return text.become(body.removesuffix(end) if unterminated else body)
+    return text.become(body.removesuffix(b"\n").removesuffix(b"\r") if unterminated else body)
 
 
 def _beside(folders: Collection[str], sources: Sequence[SplitSource]) -> list[str]:

@@ -37,7 +37,7 @@ from boxview.formats.shared.json_list import JsonList, StartedOnDemand
 from boxview.model.errors import counted, some_of
 from boxview.model.forms import Form
 from boxview.model.notation import NOTATIONS
-from boxview.model.shapes import Kind
+from boxview.model.shapes import Figure, Kind
 
 _SIGNS = re.compile(r'"(?:from_name|was_cancelled|total_annotations)"|"result"\s*:\s*\[')
 _LOCAL_FILES = "/data/local-files/?d="
@@ -146,6 +146,8 @@ class LabelStudio(JsonList[Regions]):
     def refusal(self, form: Form) -> str | None:
         if regions.is_line(form):
             return "Label Studio files cannot hold open lines or sets of points."
+        if form.keypoints is not None and isinstance(form.shape, Figure) and not form.shape.closed:
+            return "In Label Studio files a lone point cannot have keypoints."
         return super().refusal(form)
 
     def for_export(self, job: ExportJob) -> LabelStudio:

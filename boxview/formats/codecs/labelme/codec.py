@@ -126,9 +126,10 @@ class LabelMe(Format[Shapes]):
             if type(rest.get("track_id")) is int:  # "difficult" marks a file that has those
                 group, rest = rest.pop("track_id"), {"difficult": False} | rest
             annotation = replace(annotation, attributes=rest)
-        elif several and group is None:
-            taken = (number(each.pieces[0].get("group_id")) for each in entry.records if each)
-            group = int(max(filter(None, taken), default=0)) + 1 + annotation.place
+        elif several and len(own.members) < 2:
+            taken = [each.pieces[0].get("group_id") for each in entry.records if each]
+            if group is None or taken.count(group) > 1:  # or it would fall apart among the others
+                group = int(max(filter(None, map(number, taken)), default=0)) + 1 + annotation.place
         return own.arranged(
             [each | {"group_id": group} | _details(annotation, first) for each in pieces],
             [each and each | {"group_id": group} for each in points],
@@ -207,6 +208,8 @@ def _geometry(annotation: Annotation, like: Node | None) -> list[Fields]:
         Image.fromarray(shape.window).convert("L").save(png := io.BytesIO(), "PNG")
         corners = shape.edges.reshape(2, 2) - [[0], [1]]  # the last pixel, not the edge after it
         return [fields(corners, "mask", mask=base64.b64encode(png.getvalue()).decode())]
+    if isinstance(shape, Figure) and shape.name == "point" and annotation.form.keypoint_names:
+        return [fields(shape.points, "points")]  # a "point" would be one of its keypoints
     if isinstance(shape, Figure) and shape.name != "ellipse":
         several = len(shape.points) > 1
         usual = {"line": "linestrip", "point": "point" + "s" * several}.get(shape.name, shape.name)

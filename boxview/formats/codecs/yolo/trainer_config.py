@@ -22,7 +22,7 @@ from boxview.formats.codecs.yolo.dialect import Dialect
 from boxview.formats.codecs.yolo.find import YoloLayout
 from boxview.formats.discovery import roles
 from boxview.formats.names.lists import Wanted
-from boxview.formats.names.yaml import YamlNames, yaml_quoted
+from boxview.formats.names.yaml import YamlNames, bad_yaml, yaml_quoted
 from boxview.formats.repairs import Repair, Repairable, Rewrite, relative, relisted
 from boxview.model import limits
 from boxview.model.classes import names_in_order
@@ -166,11 +166,8 @@ def _loaded(raw: bytes) -> dict[Any, Any]:
     source = _UNPRINTABLE.sub("", raw.decode(errors="ignore"))
     try:
         values = yaml.load(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ValueError(f"line {line} is not valid YAML ({error.problem})") from error
     except yaml.YAMLError as error:
-        raise ValueError("it holds characters that YAML forbids") from error
+        raise bad_yaml(error) from error
     if not isinstance(values, dict):
         raise ValueError("it holds no keys")
     return {key: None if value == "None" else value for key, value in values.items()}
@@ -263,16 +260,7 @@ def with_values(raw: bytes, values: Mapping[str, str], encoding: str | None) -> 
     """Set top-level keys to values that are written as YAML."""
     for key, value in values.items():
         text = decode(raw, encoding)
-        source, line_end = text.string, text.line_end().decode()
-        node = YamlNames("data.yaml", text).members.get(key)
-        if node is None:
-            lead = "" if source.endswith(("\n", "\r")) else line_end
-            source += f"{lead}{key}: {value}".rstrip() + line_end
-        else:
-            block = isinstance(node, yaml.SequenceNode) and node.value and not node.flow_style
-            end = (node.value[-1] if block else node).end_mark.index
-            start = source.rfind(":", 0, node.start_mark.index) + 1
-            source = source[:start] + f" {value}".rstrip() + source[end:]
+        source = YamlNames("data.yaml", text).with_value(key, value)
         raw = splicing.apply(raw, text.become(source.encode()))
         with suppress(ValueError):
             if _loaded(raw).get(key) == yaml.safe_load(value):
