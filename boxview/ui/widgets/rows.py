@@ -313,7 +313,8 @@ def _paint_text(painter: QPainter, free: QRect, row: Row) -> None:
     painter.drawText(free, _LEFT, text)
     free.adjust(metrics.horizontalAdvance(text) + 8, 0, 0, 0)
     painter.setPen(theme.colour("muted"))
-    painter.drawText(free, _LEFT, metrics.elidedText(row.note, elide, free.width()))
+    cut = Qt.TextElideMode.ElideRight if row.strong else elide  # a heading's note is a sentence
+    painter.drawText(free, _LEFT, metrics.elidedText(row.note, cut, free.width()))
 
 
 def _paint_mark(painter: QPainter, left: int, line: QRect, mark: Mark) -> None:
