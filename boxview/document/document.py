@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
-import operator
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxview.document import stored_options
+from boxview.document import arguments, stored_options
+from boxview.document.arguments import Keypoints
 from boxview.document.editor import Change, Editor
 from boxview.document.items import Annotation, Image, Images, annotation_at
 from boxview.document.review import Review
@@ -27,10 +26,9 @@ from boxview.formats.export.job import ExportOptions
 from boxview.formats.options import Options, path_text
 from boxview.formats.registry import FORMATS
 from boxview.formats.sources.source import Source
-from boxview.model import limits
-from boxview.model.arrays import Ints, unique
+from boxview.model.arrays import Ints
 from boxview.model.attributes import FLAGS, Attributes
-from boxview.model.box import Box, coordinates
+from boxview.model.box import Box
 from boxview.model.errors import BoxviewError, counted, some_of
 from boxview.model.forms import Form
 from boxview.model.images import ImageFlag
@@ -39,7 +37,6 @@ from boxview.model.progress import Progress
 from boxview.model.shapes import Kind, Shape
 
 AnyPath = str | os.PathLike[str]
-Keypoints = Sequence[Sequence[float]]
 
 _INTERNAL = {
     "as_label",
@@ -141,13 +138,16 @@ class Document:
         keypoints: Keypoints | None = None,
     ) -> Annotation:
         """Add a box or another shape to an image. An unknown label becomes a new class."""
-        owner = self._id(image)
-        form = self._form(Form(np.zeros(4)), box, keypoints, converting=False)
+        owner = arguments.image_id(self.data, image)
+        form = arguments.form_with(Form(np.zeros(4)), box, keypoints)
+        self._require_savable(form, converting=False)
         with self.editor.step("add 1 box"):
             forms = [form] if form.kind else None
             rows = self.editor.add(owner, form.edges, self.editor.class_named(label), forms=forms)
             if attributes:
-                self.editor.set_attributes(rows, self._checked(attributes))
+                self.editor.set_attributes(
+                    rows, arguments.plain_attributes(attributes, self.source)
+                )
         return annotation_at(self.data, int(rows[0]))
 
     def update(
@@ -164,17 +164,20 @@ class Document:
 
         Attributes that are not named stay; a value of None removes one.
         """
-        row = self._row(annotation)
+        row = arguments.row_of(self.data, annotation)
         with self.editor.step("change 1 box"):
             if shape is not None or keypoints is not None:
-                form = self._form(self.data.forms_of([row])[0], shape, keypoints, converting=True)
+                form = arguments.form_with(self.data.forms_of([row])[0], shape, keypoints)
+                self._require_savable(form, converting=True)
                 self.editor.reshape([row], [form])
             if box is not None:
-                self.editor.move(row, _edges(box))
+                self.editor.move(row, arguments.edges_of(box))
             if label is not None and label != self.data.label_of(row):
                 self.editor.relabel(row, self.editor.class_named(label))
             if attributes:
-                self.set_attributes(np.array([row]), self._checked(attributes))
+                self.set_attributes(
+                    np.array([row]), arguments.plain_attributes(attributes, self.source)
+                )
         return annotation_at(self.data, row)
 
     def refusal(self, form: Form, *, converting: bool = False) -> str | None:
@@ -216,7 +219,7 @@ class Document:
                 self.editor.set_attributes(rows[ours], {name: None})
 
     def remove(self, annotation: Annotation) -> None:
-        self.editor.remove(self._row(annotation))
+        self.editor.remove(arguments.row_of(self.data, annotation))
 
     def rename_class(self, old: str, new: str) -> None:
         """Rename a class, or merge it into the class that already has the new name."""
@@ -251,13 +254,16 @@ class Document:
 
     def remove_images(self, images: Image | Iterable[Image]) -> None:
         """Take images out. A save moves their files into .boxview/removed/."""
-        self.editor.remove_images(self._ids(images))
+        self.editor.remove_images(arguments.image_ids(self.data, images))
 
     def set_split(self, images: Image | Iterable[Image], split: str) -> None:
         """Move images to a split, which may be a new one."""
         from boxview.document.images.adding import split_named
 
-        self.editor.set_split(self._ids(images), split_named(self.data.images, self.source, split))
+        self.editor.set_split(
+            arguments.image_ids(self.data, images),
+            split_named(self.data.images, self.source, split),
+        )
 
     def resplit(self, shares: Mapping[str, float], seed: int = 0) -> list[str]:
         """Reach the shares by moving as few images as that takes. Return what fell short.
@@ -267,7 +273,9 @@ class Document:
         """
         from boxview.document.images.resplitting import plan_resplit
 
-        plan = plan_resplit(self.data, self.source, *_checked_shares(shares, seed), Progress())
+        plan = plan_resplit(
+            self.data, self.source, *arguments.shares_and_seed(shares, seed), Progress()
+        )
         plan.apply(self.editor)
         return plan.notes
 
@@ -299,7 +307,7 @@ class Document:
         Background is an edit: the images show no objects, and lose any boxes. An image without
         boxes becomes background by being reviewed, too.
         """
-        ids = self._ids(images)
+        ids = arguments.image_ids(self.data, images)
         if not isinstance(note, str | None):
             raise BoxviewError(f'{note!r} cannot be a note. Give text, or "" for none.')
         if background is not None:
@@ -364,7 +372,7 @@ class Document:
             chosen = None if splits is None else tuple(map(str, splits))
         except TypeError:
             raise BoxviewError('Give splits as ["train"].') from None
-        shares, seed = _checked_shares({} if resplit is None else resplit, seed)
+        shares, seed = arguments.shares_and_seed({} if resplit is None else resplit, seed)
         options = ExportOptions(
             format,
             media,
@@ -416,72 +424,9 @@ class Document:
         options = replace(options, format=layout.format, labels=labels)
         self.request = Request(layout.top if path == first else path, options)
 
-    def _id(self, image: Image) -> int:
-        if not isinstance(image, Image) or image._data is not self.data:
-            raise BoxviewError(f"{image!r} is not an image of this dataset. Take it from .images.")
-        if not self.data.images.alive[image._index]:
-            raise BoxviewError(f"{image.name} was removed. Undo that first.")
-        return image._index
-
-    def _ids(self, images: Image | Iterable[Image]) -> Ints:
-        several = (
-            images if isinstance(images, Iterable) and not isinstance(images, str) else [images]
-        )
-        return unique(np.array(list(map(self._id, several)), dtype=np.int64))
-
-    def _row(self, annotation: Annotation) -> int:
-        if not isinstance(annotation, Annotation) or annotation.image._data is not self.data:
-            raise BoxviewError(f"{annotation!r} is not an annotation of this dataset.")
-        if not self.data.boxes.alive[annotation._row]:
-            raise BoxviewError(
-                f"That box of {annotation.image.name} was removed. Undo that, or add it again."
-            )
-        return annotation._row
-
-    def _form(
-        self,
-        form: Form,
-        shape: Box | Shape | None,
-        keypoints: Keypoints | None,
-        *,
-        converting: bool,
-    ) -> Form:
-        """Return a form with what is given. Refuse what a save would have to drop."""
-        if isinstance(shape, Shape):
-            form = replace(form, edges=np.array(_edges(shape.box)), shape=shape)
-        elif shape is not None:
-            form = replace(form, edges=np.array(_edges(shape)), shape=None)
-        if keypoints is not None:
-            points = coordinates(keypoints)
-            none = isinstance(keypoints, Sized) and not len(keypoints)
-            if not none and (
-                points.shape[1:] != (3,) or not np.isin(points[:, 2], (0, 1, 2)).all()
-            ):
-                raise BoxviewError("Give each keypoint as (x, y, visibility), the last 0, 1 or 2.")
-            form = replace(form, keypoints=points if len(points) else None)
+    def _require_savable(self, form: Form, *, converting: bool) -> None:
         if why := self.refusal(form, converting=converting):
             raise BoxviewError(why)
-        return form
-
-    def _checked(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
-        """Refuse what a save would have to drop."""
-        if not isinstance(attributes, Mapping):
-            raise BoxviewError('Give attributes as a dict, such as {"difficult": True}.')
-        if self.format is not None and not self.holds.attributes:
-            held = self.holds.kept(attributes)
-            if lost := [k for k, value in attributes.items() if value and k not in held]:
-                raise BoxviewError(
-                    f"{FORMATS[self.format].title} files cannot hold {some_of(lost)}. "
-                    "Export the dataset to a format with attributes first."
-                )
-            attributes = {k: bool(v) if k in self.holds.flags else v for k, v in held.items()}
-        try:
-            given = attributes.items()
-            plain = {k: v.tolist() if isinstance(v, np.generic) else v for k, v in given}
-            values: dict[str, Any] = json.loads(json.dumps(plain, allow_nan=False))
-        except (TypeError, ValueError) as error:
-            raise BoxviewError(f"Attributes must be plain JSON values: {error}.") from error
-        return {k: bool(v) if k in FLAGS and v is not None else v for k, v in values.items()}
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if name not in _INTERNAL]
@@ -489,23 +434,3 @@ class Document:
     def __repr__(self) -> str:
         boxes = np.count_nonzero(self.data.boxes.alive)
         return f"<Document {self.request.path!r}: {len(self.images):,} images, {boxes:,} boxes>"
-
-
-def _checked_shares(
-    shares: Mapping[str, float], seed: int
-) -> tuple[tuple[tuple[str, float], ...], int]:
-    try:
-        return tuple((name, float(share)) for name, share in shares.items()), operator.index(seed)
-    except (AttributeError, TypeError, ValueError):
-        raise BoxviewError(
-            'Give resplit as {"train": 0.8, "val": 0.2}, and seed as a whole number.'
-        ) from None
-
-
-def _edges(box: Box) -> tuple[float, float, float, float]:
-    if not isinstance(box, Box):
-        raise BoxviewError(f"{box!r} is not a Box. Make one with Box.from_coords.")
-    edges = box.x1, box.y1, box.x2, box.y2
-    if max(map(abs, edges)) > limits.COORDINATE / 4:
-        raise BoxviewError(f"{box!r} is far too large to be read again. Give pixel edges.")
-    return edges
