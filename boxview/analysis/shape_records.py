@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from boxview.model.forms import Form
-from boxview.model.run_lengths import run_lengths
 from boxview.model.shapes import Kind, Mask, OrientedBox, Size
 
 Fields = dict[str, Any]
@@ -42,7 +41,7 @@ def shape_fields(form: Form, iou_type: str, size: Size, keypoints: int) -> Field
 
 
 def _runs(mask: Mask | None, size: Size) -> Fields:
-    counts = [math.prod(size)] if mask is None else run_lengths(mask, size)
+    counts = [math.prod(size)] if mask is None else mask.run_lengths(size)
     return {"segmentation": {"size": list(size[::-1]), "counts": counts}, "area": sum(counts[1::2])}
 
 

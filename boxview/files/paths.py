@@ -123,6 +123,11 @@ def relative(path: str, folder: str) -> str:
         return path
 
 
+def written_path(path: str, folder: str) -> str:
+    """Return the way from a folder to a path as files write it, with forward slashes."""
+    return relative(path, folder).replace(os.sep, "/")
+
+
 def free_path(wanted: str, extension: str = "", taken: Container[str] = ()) -> str:
     """Return the path, with -2, -3 and so on added if something is there already."""
     paths = (f"{wanted}{f'-{n}' if n > 1 else ''}{extension}" for n in count(1))

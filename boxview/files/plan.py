@@ -29,7 +29,7 @@ from msgspec import Meta, Struct
 
 from boxview.files import backups, durable
 from boxview.files.dataset_state import dataset_folder
-from boxview.files.paths import free_path, is_inside, relative
+from boxview.files.paths import free_path, is_inside, relative, written_path
 from boxview.files.stamp import Stamp, read_stamped, same_content, stamp_of
 from boxview.files.state import state_folder
 from boxview.model import limits
@@ -75,7 +75,7 @@ class Plan:
         self._allowed: list[str] | None = None  # None trusts it anywhere
 
     def stored(self, path: str) -> bytes:
-        return os.fsencode(relative(path, self.home).replace(os.sep, "/"))
+        return os.fsencode(written_path(path, self.home))
 
     def path(self, stored: bytes) -> str:
         text = os.fsdecode(stored)

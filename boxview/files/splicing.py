@@ -27,8 +27,12 @@ def in_order(splices: Iterable[Splice]) -> list[Splice]:
     return sorted(splices, key=lambda splice: splice[:2])
 
 
+def reader_of(data: bytes) -> Reader:
+    return lambda start, end: data[start:end]
+
+
 def apply(data: bytes, splices: Iterable[Splice]) -> bytes:
-    return b"".join(stream(lambda start, end: data[start:end], splices))
+    return b"".join(stream(reader_of(data), splices))
 
 
 def stream(read: Reader, splices: Iterable[Splice]) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from boxview.files.paths import shared_start
 from boxview.files.splicing import Splice
+from boxview.files.stamp import read_stamped
 from boxview.model.errors import BoxviewError
 
 _BOMS = (
@@ -103,6 +104,11 @@ def decode(raw: bytes, encoding: str | None = None) -> Text:
     except UnicodeError:
         pass
     raise NotText(f"it is not {named.upper()} text; if it is text, name its encoding (--encoding)")
+
+
+def read_text(path: str, limit: int, encoding: str | None) -> Text:
+    """Raises OSError or NotText."""
+    return decode(read_stamped(path, limit)[0], encoding)
 
 
 def declared_encoding(raw: bytes) -> str | None:

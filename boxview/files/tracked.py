@@ -86,8 +86,7 @@ class TrackedFiles:
     def original_reader(self, path: str) -> Iterator[Reader]:
         """Give random access to the original. Raises ConflictError if it is gone from disk."""
         if self.in_memory(path):
-            data = self._pinned.get(path, b"")
-            yield lambda start, end: data[start:end]
+            yield splicing.reader_of(self._pinned.get(path, b""))
             return
         if path not in self._views and path in self._ways_back:
             self._views[path] = SplicedView(self._ways_back[path])
@@ -112,7 +111,7 @@ class TrackedFiles:
             data, stamp = read_stamped(path, limits.JSON_FILE_BYTES)
             if not same_content(stamp, expected):
                 raise ConflictError([path])
-            yield lambda start, end: data[start:end]
+            yield splicing.reader_of(data)
 
     def plan(
         self, path: str, splices: Sequence[Splice], present: bool | None = None

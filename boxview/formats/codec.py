@@ -16,7 +16,6 @@ from boxview.formats.carriers.base import BadFile, BadRecord, Carrier, Home, Rec
 from boxview.formats.columns import Columns, Fault
 from boxview.formats.discovery.layout import Layout
 from boxview.formats.options import Options
-from boxview.formats.repairs import Repair
 from boxview.model import limits
 from boxview.model.arrays import Ints
 from boxview.model.attributes import Attributes
@@ -28,7 +27,6 @@ from boxview.model.images import ImageTable
 from boxview.model.names import unpadded
 from boxview.model.notation import NOTATIONS, Notation
 from boxview.model.problem import Problem
-from boxview.model.progress import Progress
 from boxview.model.shapes import KIND_NAMES, Kind, Size
 from boxview.model.skeleton import Skeleton
 
@@ -253,23 +251,9 @@ class Codec(Generic[R]):
         """Say where labels go in a dataset that has none yet."""
         return image_folder
 
-    def first_files(self, layout: Any, current: Dataset) -> dict[str, bytes]:
-        """Return what else trainers need in a dataset that had no labels, by path."""
-        return {}
-
-    def stale_caches(self, layout: Any, label_files: Sequence[str]) -> list[str]:
-        """Return other programs' caches that a change to these files would outdate."""
-        return []
-
-    def audit(
-        self, layout: Any, reading: Reading, saved: Dataset, progress: Progress
-    ) -> list[Problem]:
+    def audit(self, layout: Layout, saved: Dataset) -> list[Problem]:
         """Return what boxview reads in the files on disk, but this format's trainers do not."""
         return []
-
-    def repair(self, layout: Any, images: ImageTable, problem: Problem) -> Repair | None:
-        """Return a way to mend, in the files, a problem that was found elsewhere."""
-        return None
 
 
 def declared_size(width: object, height: object) -> Size:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
@@ -74,11 +73,6 @@ def was_resized(data: Dataset) -> Bools:
         guess[:] = np.extract(proven, fits_declared).mean() >= 0.5
     result: Bools = misdeclared & np.where(proven, fits_declared, guess)
     return result
-
-
-def relative(path: str, folder: str) -> str:
-    """Return a path as a dataset's files write it."""
-    return os.path.relpath(path, folder).replace(os.sep, "/")
 
 
 def with_lines(raw: bytes, lines: Mapping[int, str | None]) -> bytes:

@@ -17,7 +17,7 @@ from boxview.model.forms import Form
 from boxview.model.images import ImageTable
 from boxview.model.shapes import OrientedBox
 
-CONTEXT = 0.18  # of a box's longer side, shown on each side of it
+_CONTEXT = 0.18  # of a box's longer side, shown on each side of it
 
 _LEAST_VIEW = 24  # pixels of the image, so that even a dot has surroundings
 _BACKDROP = (38, 40, 45)
@@ -52,10 +52,10 @@ def levelled(form: Form) -> tuple[Form, float]:
     return Form.of(box.rotated(-angle)), angle
 
 
-def crop_views(edges: Floats, size: tuple[int, int], context: float = CONTEXT) -> Floats:
+def crop_views(edges: Floats, size: tuple[int, int]) -> Floats:
     """Return a square around each box, slid into the image as far as the box allows."""
     edges = geometry.upright(edges)
-    sides = geometry.extents(edges).max(axis=1, keepdims=True) * (1 + 2 * context)
+    sides = geometry.extents(edges).max(axis=1, keepdims=True) * (1 + 2 * _CONTEXT)
     sides = np.maximum(sides, _LEAST_VIEW)
     corner = (edges[:, :2] + edges[:, 2:] - sides) / 2
     room = np.array(size) - sides
@@ -65,12 +65,7 @@ def crop_views(edges: Floats, size: tuple[int, int], context: float = CONTEXT) -
 
 
 def crops(
-    table: ImageTable,
-    image: int,
-    edges: Floats,
-    side: int,
-    context: float = CONTEXT,
-    angles: Sequence[float] = (),
+    table: ImageTable, image: int, edges: Floats, side: int, angles: Sequence[float] = ()
 ) -> list[Tile]:
     """Return a square tile for each of an image's boxes, or raise UnreadableImage.
 
@@ -80,7 +75,7 @@ def crops(
     if not len(edges):
         return []
     size = table.size_of(image)
-    views = crop_views(edges, size, context)
+    views = crop_views(edges, size)
     scale = side / float(geometry.extents(views).min())
     # Shrinking by less than half costs more time than it saves.
     longest = max(math.ceil(max(size) * scale), side) if scale <= 0.5 else None

@@ -303,6 +303,18 @@ class Mask(Shape):
     def area(self) -> float:
         return float(np.bitwise_count(self._bits).sum())
 
+    def run_lengths(self, size: Size) -> list[int]:
+        """Return the runs down the columns of an image, from one of background, as COCO does."""
+        width, height = size
+        left, top, right, bottom = np.clip(self.edges, 0, [width, height] * 2).astype(np.int64)
+        window = self.sample(np.arange(left, right), np.arange(top, bottom)).T
+        columns, rows = np.nonzero(np.diff(window, axis=1, prepend=False, append=False))
+        # A run that ends at the bottom and one that starts at the top of the next column are one.
+        changes, times = np.unique((columns + left) * height + rows + top, return_counts=True)
+        changes = changes[(times == 1) & (changes < width * height)]
+        counts: list[int] = np.diff(changes, prepend=0, append=width * height).tolist()
+        return counts
+
     def outlines(self) -> list[Floats]:
         """Holes are filled, since a polygon has none."""
         import shapely

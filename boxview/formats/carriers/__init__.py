@@ -1,1 +1,1 @@
-"""Rows, XML and JSON: where a record's bytes lie, and how to change them."""
+"""Rows, XML, JSON and tables: where a record's bytes lie, and how to change them."""

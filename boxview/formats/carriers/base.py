@@ -1,4 +1,4 @@
-"""What the three carriers have in common: their interface, and numbers as files write them."""
+"""What the carriers have in common: their interface, and numbers as files write them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boxview.files import splicing
 from boxview.files.splicing import Splice
 from boxview.files.text import Text, decode
 from boxview.model import limits
@@ -87,6 +88,10 @@ class Carrier(ABC):
     @abstractmethod
     def splices(self) -> list[Splice]:
         """Return the changes, on the text's UTF-8."""
+
+    def patched(self) -> bytes:
+        """Return the file with the changes, as UTF-8."""
+        return splicing.apply(self.text.utf8, self.splices())
 
 
 def number(value: object) -> float | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from boxview.files import splicing
@@ -107,10 +107,8 @@ class _Changes(Struct):
     """To the items of one list, or the members of one object."""
 
     node: Node
-    removed: set[int] = field(default_factory=set)
-    added: list[tuple[str | None, Any, Node | None]] = field(
-        default_factory=list
-    )  # key, value, like
+    removed: set[int] = set()
+    added: list[tuple[str | None, Any, Node | None]] = []  # key, value, like
 
 
 class JsonFile(Carrier):
@@ -118,7 +116,7 @@ class JsonFile(Carrier):
 
     def __init__(self, text: Text) -> None:
         utf8 = text.utf8
-        self.begin(text, lambda start, end: utf8[start:end])
+        self.begin(text, splicing.reader_of(utf8))
         span = len(utf8) - len(utf8.lstrip()), len(utf8.rstrip(b" \t\r\n\x1a"))
         self.root = Node(self, span, load(utf8))
 
@@ -227,12 +225,14 @@ class Node:
         if isinstance(new, Mapping) and isinstance(own, dict):
             old = old if isinstance(old, Mapping) else {}
             for key in {**old, **new}:
-                if key not in new:
-                    self[key].remove() if key in own else None
-                elif key not in old or _differ(old[key], new[key]):
-                    self[key].change(old.get(key), new[key]) if key in own else self.set(
-                        key, new[key]
-                    )
+                if key in old and key in new and not _differ(old[key], new[key]):
+                    continue
+                if key in own and key in new:
+                    self[key].change(old.get(key), new[key])
+                elif key in own:
+                    self[key].remove()
+                elif key in new:
+                    self.set(key, new[key])
         elif all(isinstance(each, list) and len(each) == len(own) for each in (own, old, new)):
             for index, (before, after) in enumerate(zip(old, new, strict=True)):
                 if _differ(before, after):

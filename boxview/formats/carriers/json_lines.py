@@ -19,8 +19,7 @@ class JsonLines(JsonFile):
     root: Any
 
     def __init__(self, text: Text) -> None:
-        utf8 = text.utf8
-        self.begin(text, lambda start, end: utf8[start:end])
+        self.begin(text, splicing.reader_of(text.utf8))
         self.root = self
         self.removed: set[Span] = set()
         self._added: list[Any] = []

@@ -21,9 +21,8 @@ from boxview.files.paths import (
     stem_of,
     stems_of,
 )
-from boxview.files.stamp import read_stamped
 from boxview.files.survey import kind_of
-from boxview.files.text import NotText, decode
+from boxview.files.text import NotText, read_text
 from boxview.formats.discovery import roles
 from boxview.model import limits
 from boxview.model.errors import cause, counted, some_of
@@ -46,9 +45,9 @@ class SplitSource(Struct, frozen=True):
         return self.summary or split_role(self.name) == "trainval"
 
 
-def listed_lines(path: str, encoding: str | None = None) -> list[str]:
+def listed_lines(path: str, encoding: str | None) -> list[str]:
     """Return a list file's entries, or raise OSError or NotText."""
-    text = decode(read_stamped(path, limits.LIST_FILE_BYTES)[0], encoding).string
+    text = read_text(path, limits.LIST_FILE_BYTES, encoding).string
     lines = map(str.strip, text.splitlines())
     return list(filter(None, map(unquoted, lines) if '"' in text else lines))
 

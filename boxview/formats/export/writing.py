@@ -9,7 +9,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from boxview.files import splicing
 from boxview.files.commit import Files
 from boxview.files.paths import stem_of
 from boxview.files.text import Text
@@ -25,7 +24,8 @@ from boxview.model.shapes import Kind, Size
 
 def write_dataset(codec: Codec[Any], job: ExportJob) -> Output:
     losses.fit(job, codec.holds)
-    writer = Writer(codec, job, job.file_names(across_splits=not splits_apart(codec, job)))
+    together = "{split}" not in job.folders(codec).images
+    writer = Writer(codec, job, job.file_names(across_splits=together))
     classes = job.data.classes
     names = classes.names if codec.holds.by_name else classes.names_by_number()
     files = dict(writer.files())
@@ -35,10 +35,6 @@ def write_dataset(codec: Codec[Any], job: ExportJob) -> Output:
         (classes[i].name, None if codec.holds.by_name else classes[i].number) for i in classes.order
     ]
     return Output(files, writer.media, numbers, writer.preview)
-
-
-def splits_apart(codec: Codec[Any], job: ExportJob) -> bool:
-    return "{split}" in job.folders(codec).images
 
 
 class Writer:
@@ -76,7 +72,7 @@ class Writer:
         file.change(
             codec.blank(next(iter(codec.entries(file.root)))), codec.blank(self.entry(position))
         )
-        return [splicing.apply(own, file.splices())]
+        return [file.patched()]
 
     def own_file(self, position: int) -> bytes | None:
         job = self.job
@@ -98,8 +94,7 @@ class Writer:
 
     def _fresh(self, positions: Sequence[int]) -> list[bytes]:
         codec = self.codec
-        blank = codec.carrier.written(codec.blank(self.entry(positions[0])))
-        file = codec.carrier(Text(blank))
+        file = codec.carrier(Text(codec.carrier.written(codec.blank(self.entry(positions[0])))))
         codec.restate_classes(file.root, ClassTable(()), self.job.data)
         for done, position in enumerate(positions):
             if done % 100 == 99:
@@ -109,7 +104,7 @@ class Writer:
             home = own.home if own else codec.add_entry(file.root, entry)
             for annotation in self.annotations(position, entry.size):
                 home.append(codec.encode(annotation, entry, None))
-        return [splicing.apply(blank, file.splices())]
+        return [file.patched()]
 
     def held(self, form: Form, size: Size) -> Form:
         return losses.as_held(form, self.codec.holds.kinds, size)

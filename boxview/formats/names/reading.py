@@ -10,8 +10,13 @@ from boxview.files.survey import Folder, kind_of
 from boxview.files.text import NotText, decode
 from boxview.files.tracked import TrackedFiles
 from boxview.formats.carriers.base import BadFile
-from boxview.formats.names.lists import DarknetCount, LabelStudioNotes, LineList, NameList
-from boxview.formats.names.table import NamesAndIds
+from boxview.formats.names.lists import (
+    DarknetCount,
+    LabelStudioNotes,
+    LineList,
+    NameList,
+    NamesAndIds,
+)
 from boxview.formats.options import Options
 from boxview.model import limits
 from boxview.model.classes import names_in_order
@@ -62,9 +67,16 @@ def read_names(path: str, encoding: str | None, files: TrackedFiles | None = Non
         return NamesAndIds(path, text)
     if kind_of(path) == "xml":
         raise BadFile("it is neither a list with one name a line, nor YAML")
-    return {"json": LabelStudioNotes, "data": DarknetCount}.get(kind_of(path) or "", LineList)(
-        path, text
-    )
+    kinds: dict[str | None, type[NameList]] = {"json": LabelStudioNotes, "data": DarknetCount}
+    return kinds.get(kind_of(path), LineList)(path, text)
+
+
+def names_in(path: str, encoding: str | None) -> dict[int, str]:
+    """Return a list's names by number; none if it cannot be read."""
+    try:
+        return read_names(path, encoding).names
+    except BadFile:
+        return {}
 
 
 def unusable_names(path: str, error: BadFile) -> BoxviewError:

@@ -13,8 +13,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from boxview.files.paths import stem_of
-from boxview.files.stamp import read_stamped
-from boxview.files.text import NotText, decode
+from boxview.files.text import NotText, read_text
 from boxview.formats.carriers.base import normalized_decimals, rounded
 from boxview.formats.sources.source import Source
 from boxview.model import limits, shapes
@@ -159,7 +158,7 @@ class Context(Struct, frozen=True):
     def text(self, path: str, limit: int = limits.RECODED_JSON_BYTES) -> bytes:
         """Return a file as UTF-8."""
         try:
-            return decode(read_stamped(path, limit)[0], self.encoding).utf8
+            return read_text(path, limit, self.encoding).utf8
         except (OSError, NotText) as error:
             raise unreadable(Where(path), cause(error)) from error
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 from msgspec import Struct
@@ -12,12 +11,11 @@ from msgspec import Struct
 from boxview.files.commit import Files
 from boxview.files.paths import stem_of
 from boxview.files.survey import Folder, Survey, kind_of
-from boxview.formats.carriers.base import BadFile
 from boxview.formats.codecs.csv.find import EXTENSIONS as TABLES
 from boxview.formats.codecs.csv.find import Head
 from boxview.formats.discovery.place import sample_of
 from boxview.formats.discovery.row_kinds import FOREIGN, PLAIN, kind_of_file
-from boxview.formats.names.reading import is_list_name, lists_in, read_names
+from boxview.formats.names.reading import is_list_name, lists_in, names_in
 from boxview.formats.predictions.devkit import devkit_name, read_devkit, write_devkit
 from boxview.formats.predictions.kaggle import read_kaggle, write_kaggle
 from boxview.formats.predictions.listing import Context, Job, Listing, Where
@@ -209,8 +207,7 @@ def _take_names(read: Listing, survey: Survey, encoding: str | None) -> None:
         places.append(parent if name == "labels" else os.path.dirname(parent))
     for folder in map(survey.folder, places):
         for file in (*folder.paths("yaml"), *lists_in(folder)):
-            with suppress(BadFile):
-                if names := read_names(file, encoding).names:
-                    read.names = names_in_order(names)
-                    read.notes.append(f"Class names were taken from {file}.")
-                    return
+            if names := names_in(file, encoding):
+                read.names = names_in_order(names)
+                read.notes.append(f"Class names were taken from {file}.")
+                return

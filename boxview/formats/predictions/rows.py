@@ -26,7 +26,7 @@ from boxview.formats.codecs.yolo.codec import Yolo
 from boxview.formats.codecs.yolo.dialect import Dialect
 from boxview.formats.codecs.yolo.rows import Rows, read_row
 from boxview.formats.export.job import encoded
-from boxview.formats.export.losses import as_held, listed_name
+from boxview.formats.export.losses import as_held, name_list
 from boxview.formats.predictions.listing import (
     UNIT,
     ClassKey,
@@ -60,19 +60,16 @@ def read_rows(path: str, files: Sequence[str], context: Context) -> Listing:
         texts = [_TRACK_ID.sub(b"", text) for text in texts]
     codec, sample = Yolo(), [row for file in _sample(texts) for row in file]
     rows = codec.decode_many(texts)
-    counts = rows.count[rows.count > 5]
-    dialect = Dialect(
-        NOTATIONS["yolo"],
+    dialect = replace(
+        Dialect.of_outlines(rows, NOTATIONS["yolo"]),
         quoted_numbers=all(name.isdecimal() and len(name) < 6 for name in rows.names),
         keypoints=_keypoints(sample, context.source.dataset),
-        oriented=bool((counts // 2 == 4).all()),
-        scored_polygons=2 * int((counts % 2).sum()) > len(counts),
     )
     variants, scored = [], rows.count == 5
     for notation, second in _ways(rows, context.notation):
         columns = ("label", "edges", "score", "kind")
         read = replace(rows, **{name: getattr(rows, name).copy() for name in columns})
-        codec.speak(replace(dialect, notation=notation, score_second=second))
+        codec.use_dialect(replace(dialect, notation=notation, score_second=second))
         odd = codec.to_pixels(read, np.ones((len(files), 2), dtype=np.int32))
         read.score[scored] = (rows.edges[:, 0] if second else rows.score)[scored]  # not track ids
         place = ("second" if second else "last") * bool(scored.any())
@@ -120,9 +117,8 @@ def _ways(rows: Rows, given: Notation | None) -> list[tuple[Notation, bool]]:
     if not len(ends) or (not pixels and 2 * (ends[:, 0] > 2).sum() > len(ends)):  # no height, that
         places = [False]
     ways = list(product(notations, places))
-    return (
-        ways[:1] if 2 * (rows.count > 5).sum() > len(rows.count) else ways
-    )  # only trainers write shapes
+    shaped = 2 * (rows.count > 5).sum() > len(rows.count)  # only trainers write shapes
+    return ways[:1] if shaped else ways
 
 
 def _sample(texts: Sequence[bytes]) -> list[list[list[float]]]:
@@ -209,6 +205,6 @@ def write_rows(job: Job) -> Files:
         yield RowFile.written(written)
 
     files: Files = {f"{stems[image]}.txt": partial(lines, rows) for image, rows in job.each_image()}
-    names = "".join(f"{listed_name(name)}\n" for name in job.data.classes.names_by_number())
+    names = name_list(data.classes.names_by_number())
     files.setdefault("classes.txt", partial(encoded, names))
     return files

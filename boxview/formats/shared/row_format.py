@@ -36,7 +36,6 @@ from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.errors import BoxviewError
 from boxview.model.problem import Problem
-from boxview.model.progress import Progress
 
 Table = dict[str, Floats]  # by column; NaN where a row stops short of it
 
@@ -214,9 +213,7 @@ class RowFormat(Format[Row]):
             if name not in (*modelled, "frame", "flag", "score") and number(field) != default
         )
 
-    def audit(
-        self, layout: Any, reading: Reading, saved: Dataset, progress: Progress
-    ) -> list[Problem]:
+    def audit(self, layout: Layout, saved: Dataset) -> list[Problem]:
         used = np.flatnonzero(np.bincount(saved.boxes.label[saved.boxes.alive])).tolist()
         names = [saved.classes[each].name for each in used] if self.holds.by_name else []
         advice = f"Other readers of {self.title} rows end a class at a space. Rename"

@@ -5,20 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
 
 from msgspec import Struct, field
 
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.survey import Folder
-from boxview.formats.carriers.base import BadFile
 from boxview.formats.codec import declared_size
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.listed import ListLayout
 from boxview.formats.discovery.place import Place, sample_of
 from boxview.formats.discovery.row_kinds import kind_of_file, kind_of_folder
 from boxview.formats.image_table import wanted_splits
-from boxview.formats.names.reading import is_list_name, lists_in, read_names
+from boxview.formats.names.reading import is_list_name, lists_in, names_in
 from boxview.model.errors import counted, some_of
 from boxview.model.names import natural_key
 from boxview.model.splits import split_words
@@ -84,7 +82,11 @@ def find_videos(place: Place, name: str, kind: str, usual_name: str) -> list[Vid
     for path in _label_files(place, kind):
         video, role = _video(place, path, usual_name), os.path.basename(os.path.dirname(path))
         lists = _lists(place, path)
-        names = _names_in(place, lists[0]) if lists and place.options.names is None else {}
+        names = (
+            names_in(lists[0], place.options.encoding)
+            if lists and place.options.names is None
+            else {}
+        )
         role = role if os.path.basename(path).lower() not in _OF_A_FOLDER else ""
         for other_role, known, videos in groups:
             alike = all(known.get(n, each) == each for n, each in names.items())
@@ -156,12 +158,6 @@ def _lists(place: Place, path: str) -> list[str]:
     return [found for home in homes for found in lists_in(place.survey.folder(home))]
 
 
-def _names_in(place: Place, path: str) -> dict[int, str]:
-    with suppress(BadFile):
-        return read_names(path, place.options.encoding).names
-    return {}
-
-
 def _layout(
     place: Place, name: str, videos: dict[str, Video], usual_name: str, alone: bool
 ) -> VideoLayout:
@@ -182,7 +178,7 @@ def _layout(
     layout.folders = [layout.videos[path].frames for path in splits]
     layout.image_folders = [folder.path for folder in layout.folders]
     nearest = dict.fromkeys(found for path in videos for found in _lists(place, path)[:1])
-    lists = sorted(nearest, key=lambda path: -len(_names_in(place, path)))
+    lists = sorted(nearest, key=lambda path: -len(names_in(path, place.options.encoding)))
     given = place.options.names
     if isinstance(given, str):
         layout.names_file = given

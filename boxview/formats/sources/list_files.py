@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from boxview.files import splicing
 from boxview.files.paths import folders_of, shown, stem_of
 from boxview.files.text import Text
 from boxview.files.tracked import TrackedFiles
@@ -332,7 +331,7 @@ def _without(file: LabelFile, entries: Iterable[Entry[Any]]) -> bytes:
     """Return a file as UTF-8, with its changes and without some entries."""
     for entry in entries:
         _drop(entry)
-    return splicing.apply(file.carrier.text.utf8, file.carrier.splices())
+    return file.carrier.patched()
 
 
 def read_lists(

@@ -9,9 +9,11 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from boxview.files import splicing
-from boxview.files.paths import parts_of, relative, split_path, stem_of
+from boxview.files.paths import parts_of, split_path, stem_of, written_path
+from boxview.files.splicing import Splice
 from boxview.files.survey import Survey
 from boxview.files.text import decode
 from boxview.files.tracked import TrackedFiles
@@ -20,7 +22,7 @@ from boxview.formats.discovery.embedded import is_embedded
 from boxview.formats.discovery.paired import PairedLayout
 from boxview.formats.discovery.place import sample_of
 from boxview.formats.discovery.split_lists import SplitSource
-from boxview.formats.image_table import build_images
+from boxview.formats.image_table import build_images, picked
 from boxview.formats.options import Options
 from boxview.formats.placing.homes import Homes
 from boxview.formats.placing.lists import SplitLists
@@ -266,6 +268,21 @@ class PerImageSource(Source):
             source = layout.with_splits(decode(splicing.apply(original, splices), encoding), new)
             patch.files[path] = decode(original, encoding).become(source.encode())
 
+    def _patch_first_files(self, edits: Edits, patch: Patch) -> None:
+        current, present = edits.current, self.images.living().tolist()
+        images, splits = self.images.paths, self.images.split_of_each()
+        layout = replace(
+            self.layout, images=picked(images, present), splits=picked(splits, present)
+        )
+        used = current.boxes.alive.any() or current.classes != edits.original.classes
+        for path, data in self._first_files(layout, current).items():
+            if path in self.files.stamps or not os.path.lexists(path):
+                patch.files[path] = [Splice(0, 0, data)] if used else []
+
+    def _first_files(self, layout: Any, current: Dataset) -> dict[str, bytes]:
+        """Return those files by path, given a layout of the images that are present."""
+        return {}
+
     # Reading again, and the classes
 
     def _unopened(self, classes: ClassTable) -> str | None:
@@ -304,7 +321,7 @@ def _way(label: str, picture: str) -> str:
 
 @lru_cache(maxsize=256)
 def _way_between(start: str, folder: str) -> str:
-    return "" if start == folder else relative(folder, start).replace(os.sep, "/") + "/"
+    return "" if start == folder else written_path(folder, start) + "/"
 
 
 def read_per_image(

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from boxview.files import splicing
+from boxview.files.paths import written_path
 from boxview.files.splicing import Splice
 from boxview.files.tracked import TrackedFiles
 from boxview.formats.carriers.base import Carrier, Record
@@ -38,10 +38,9 @@ class LabelFile(Struct):
     by_image: dict[int, Entry[Any]] = field(default_factory=dict)
 
     def splices(self) -> list[Splice]:
-        text, splices = self.carrier.text, self.carrier.splices()
         if self.template:
-            return [Splice(0, 0, splicing.apply(text.utf8, splices))]
-        return text.onto_file(splices)
+            return [Splice(0, 0, self.carrier.patched())]
+        return self.carrier.text.onto_file(self.carrier.splices())
 
 
 class Records:
@@ -98,7 +97,7 @@ class Records:
 
     def _blank_entry(self, path: str, image: int) -> Entry[Any]:
         images, home = self.images, os.path.dirname(path)
-        name = os.path.relpath(images.paths[image], home).replace(os.sep, "/")
+        name = written_path(images.paths[image], home)
         return Entry((), Listed(), name, images.size_of(image), images.split_of(image))
 
     def records(self, rows: Iterable[int]) -> Iterator[tuple[int, Any, Entry[Any]]]:

@@ -10,9 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct, field
-from msgspec.structs import replace
 
-from boxview.files import splicing
 from boxview.files.paths import is_inside, stem_of
 from boxview.files.splicing import Splice
 from boxview.files.text import Text
@@ -20,9 +18,7 @@ from boxview.files.tracked import TrackedFiles
 from boxview.formats.codec import Codec, Reading
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.layout import Layout
-from boxview.formats.discovery.paired import PairedLayout
 from boxview.formats.discovery.split_lists import SplitSource
-from boxview.formats.image_table import picked
 from boxview.formats.placing.homes import Homes
 from boxview.formats.placing.pictures import Arrangement, Pictures, Placed, spelled_like
 from boxview.formats.repairs import Repair
@@ -141,13 +137,15 @@ class Source(Records):
         return faults
 
     def stale_caches(self, label_files: Sequence[str]) -> list[str]:
-        return self.codec.stale_caches(self.layout, label_files)
+        """Return other programs' caches that a change to these files would outdate."""
+        return []
 
     def audit(self, saved: Dataset, progress: Progress) -> list[Problem]:
-        return self.codec.audit(self.layout, self.reading, saved, progress)
+        return self.codec.audit(self.layout, saved)
 
     def repair(self, problem: Problem) -> Repair | None:
-        return self.codec.repair(self.layout, self.dataset.images, problem)
+        """Return a way to mend, in the files, a problem that was found elsewhere."""
+        return None
 
     # Classes
 
@@ -322,15 +320,7 @@ class Source(Records):
         """Bring the files that say which images a split has in line."""
 
     def _patch_first_files(self, edits: Edits, patch: Patch) -> None:
-        current, layout = edits.current, self.layout
-        if isinstance(layout, PairedLayout):
-            present = self.images.living().tolist()
-            images, splits = self.images.paths, self.images.split_of_each()
-            layout = replace(layout, images=picked(images, present), splits=picked(splits, present))
-        used = current.boxes.alive.any() or current.classes != edits.original.classes
-        for path, data in self.codec.first_files(layout, current).items():
-            if path in self.files.stamps or not os.path.lexists(path):
-                patch.files[path] = [Splice(0, 0, data)] if used else []
+        """Make what else trainers need in a dataset that had no labels."""
 
     def _rows_to_write(self, images: Ints, current: Dataset) -> dict[int, list[int]]:
         """Return, by image, the rows whose records are no longer as they were read."""
@@ -393,5 +383,5 @@ class Source(Records):
             for place, record in enumerate(self.entry(file, image).records):
                 if record is not None and place not in places:
                     record.remove()
-            return splicing.apply(file.carrier.text.utf8, file.carrier.splices())
+            return file.carrier.patched()
         return None

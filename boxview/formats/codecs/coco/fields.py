@@ -19,7 +19,6 @@ from boxview.model.box import Box
 from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
 from boxview.model.notation import NOTATIONS
-from boxview.model.run_lengths import run_lengths
 from boxview.model.shapes import Kind, Mask, OrientedBox, Polygon, Shape
 from boxview.model.skeleton import Skeleton
 
@@ -198,7 +197,7 @@ def _segmentation(annotation: Annotation, like: Fields, decimals: int) -> Any:
     from hotcoco import mask
 
     height, width = shape.array.shape
-    runs: Any = {"size": [height, width], "counts": run_lengths(shape, (width, height))}
+    runs: Any = {"size": [height, width], "counts": shape.run_lengths((width, height))}
     listed = annotation.attributes.get("iscrowd")  # as in the official files
     if not (isinstance(own.get("counts"), list) if isinstance(own, dict) else listed):
         runs["counts"] = mask.frPyObjects(runs, height, width)["counts"].decode()

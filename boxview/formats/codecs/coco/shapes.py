@@ -18,8 +18,11 @@ from boxview.formats.carriers.json import Node
 from boxview.formats.carriers.json_blocks import BlockList
 from boxview.formats.codecs.coco.fields import keypoints_of, shape_of
 from boxview.model import geometry
-from boxview.model.arrays import Bools, Floats
-from boxview.model.shape_faults import Fault, Measures
+from boxview.model.arrays import Bools, Floats, Ints
+from boxview.model.dataset import Dataset
+from boxview.model.progress import Progress
+from boxview.model.shape_faults import Fault, Measures, ShapeFaults
+from boxview.model.shapes import Kind
 
 _BLOCKS_AT_ONCE = 64
 _USUAL_SHARE = 0.8
@@ -33,10 +36,48 @@ class _Record(Struct, gc=False):
     area: float | None = None
 
 
+class _Area(Struct, gc=False):
+    area: float = np.nan
+
+
 _RECORDS = msgspec.json.Decoder(list[_Record])
+_AREAS = msgspec.json.Decoder(list[_Area])
 
 
-def measured(annotations: Node) -> Iterator[tuple[range, Measures, Floats]]:
+def areas_in(annotations: Node) -> Floats:
+    """Return the area that each record states; NaN for none."""
+    areas: list[float | None] = []
+    for block, places in annotations.blocks() if isinstance(annotations, BlockList) else ():
+        try:
+            areas += [each.area for each in _AREAS.decode(b"[" + block + b"]")]
+        except (ValueError, RecursionError):
+            areas += [number(annotations[index].get("area")) for index in places]
+    return np.array(areas, dtype=np.float64)
+
+
+def add_faults(
+    faults: ShapeFaults, annotations: Node, data: Dataset, rows: Ints, progress: Progress
+) -> None:
+    """Judge the rows that were read from one file's list."""
+    boxes, sizes = data.boxes, data.images.size
+    own = rows[np.argsort(boxes.record[rows])]
+    records, (stated, areas) = boxes.record[own], np.full((2, len(own)), np.nan)
+    for places, measures, written in _measured(annotations):
+        some = slice(*records.searchsorted([places.start, places.stop]))
+        progress.report("Checking shapes", some.start, len(own))
+        rows, shown = own[some], records[some] - places.start
+        faults.put(rows, measures.take(shown), boxes.edges[rows], sizes[boxes.image[rows]])
+        stated[some], areas[some] = written[shown], measures.area[shown]
+    stale = _stale_areas(stated, areas, boxes.edges[own])
+    # CVAT states the area of its box before turning.
+    stale &= (boxes.kind[own] != Kind.ORIENTED) | ~np.isnan(areas)
+    # Nothing goes by a crowd's area, and a polygon that crosses itself has no clear one.
+    stale &= ~data.attributes.having("iscrowd")[boxes.attributes[own]]
+    stale &= faults.bits[own] & int(Fault.CROSSING) == 0
+    faults.bits[own[stale]] |= np.uint8(Fault.STALE_AREA)
+
+
+def _measured(annotations: Node) -> Iterator[tuple[range, Measures, Floats]]:
     """Yield places in a file's list, with their measures and the areas that they state."""
     blocks = annotations.blocks() if isinstance(annotations, BlockList) else iter(())
     with Helpers() as helpers:
@@ -104,7 +145,7 @@ def _add_runs(measures: Measures, index: int, runs: Any) -> None:
             measures.bounds[index], measures.area[index] = (x, y, x + width, y + height), area
 
 
-def stale_areas(stated: Floats, shapes: Floats, edges: Floats) -> Bools:
+def _stale_areas(stated: Floats, shapes: Floats, edges: Floats) -> Bools:
     """Tell which stated areas are not those of their shapes, which are NaN for plain boxes.
 
     Where a file mostly states its boxes' areas, those are right. Elsewhere a plain box's area may

@@ -12,7 +12,6 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct, field
 
@@ -20,9 +19,8 @@ from boxview.files import splicing
 from boxview.files.cache import ResultCache
 from boxview.files.splicing import Splice
 from boxview.files.text import Text
-from boxview.formats.carriers.base import Verbatim, number
+from boxview.formats.carriers.base import Verbatim
 from boxview.formats.carriers.json import JsonFile, Node
-from boxview.formats.carriers.json_blocks import BlockList
 from boxview.formats.codec import Annotation, Entry
 from boxview.formats.codecs.coco.categories import reordered, wanted_codes, write_categories
 from boxview.formats.codecs.coco.columns import NO_ID
@@ -39,7 +37,7 @@ from boxview.model.dataset import Dataset
 from boxview.model.errors import ConflictError
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
-from boxview.model.shape_faults import Fault, ShapeFaults
+from boxview.model.shape_faults import ShapeFaults
 from boxview.model.shapes import Kind
 from boxview.model.skeleton import Skeleton
 
@@ -58,12 +56,11 @@ class Keys(Struct):
     new_images: dict[int, int] = field(default_factory=dict)
     new_annotations: dict[int, int] = field(default_factory=dict)
 
+    def new_annotation_id(self, row: int) -> int:
+        fresh = self.highest_annotation + len(self.new_annotations) + 1
+        return self.new_annotations.setdefault(row, fresh)
 
-class _Area(Struct, gc=False):
-    area: float = np.nan
 
-
-_AREAS = msgspec.json.Decoder(list[_Area])
 _PER_IMAGE = ("images", "annotations")
 
 
@@ -121,12 +118,12 @@ class CocoSource(ListSource):
         return found
 
     def stated_areas(self) -> Floats:
-        boxes = self.dataset.boxes
-        stated = np.full(len(boxes), np.nan)
-        for index, part in enumerate(self.keys.parts):
-            own = (self.listing.file[boxes.image] == index) & (boxes.record >= 0)
-            with part.opened() as file:
-                stated[own] = _areas_in(file.root.items("annotations"))[boxes.record[own]]
+        from boxview.formats.codecs.coco.shapes import areas_in
+
+        records = self.dataset.boxes.record
+        stated = np.full(len(records), np.nan)
+        for listed, rows in self._annotations():
+            stated[rows] = areas_in(listed)[records[rows]]
         return stated
 
     def shape_faults(self, progress: Progress) -> ShapeFaults:
@@ -142,31 +139,20 @@ class CocoSource(ListSource):
             return ShapeFaults.none(len(boxes))
 
     def _measure(self, progress: Progress) -> ShapeFaults:
-        from boxview.formats.codecs.coco.shapes import measured, stale_areas
+        from boxview.formats.codecs.coco.shapes import add_faults
 
-        boxes, sizes = self.dataset.boxes, self.dataset.images.size
-        faults = ShapeFaults.none(len(boxes))
-        for index, part in enumerate(self.keys.parts):
-            own = np.flatnonzero((self.listing.file[boxes.image] == index) & (boxes.record >= 0))
-            own = own[np.argsort(boxes.record[own])]
-            records, (stated, areas) = boxes.record[own], np.full((2, len(own)), np.nan)
-            with part.opened() as file:
-                for places, measures, written in measured(file.root.items("annotations")):
-                    some = slice(*records.searchsorted([places.start, places.stop]))
-                    progress.report("Checking shapes", some.start, len(own))
-                    rows, shown = own[some], records[some] - places.start
-                    faults.put(
-                        rows, measures.take(shown), boxes.edges[rows], sizes[boxes.image[rows]]
-                    )
-                    stated[some], areas[some] = written[shown], measures.area[shown]
-            stale = stale_areas(stated, areas, boxes.edges[own])
-            # CVAT states the area of its box before turning.
-            stale &= (boxes.kind[own] != Kind.ORIENTED) | ~np.isnan(areas)
-            # Nothing goes by a crowd's area, and a polygon that crosses itself has no clear one.
-            stale &= ~self.dataset.attributes.having("iscrowd")[boxes.attributes[own]]
-            stale &= faults.bits[own] & int(Fault.CROSSING) == 0
-            faults.bits[own[stale]] |= np.uint8(Fault.STALE_AREA)
+        faults = ShapeFaults.none(len(self.dataset.boxes))
+        for listed, rows in self._annotations():
+            add_faults(faults, listed, self.dataset, rows, progress)
         return faults
+
+    def _annotations(self) -> Iterator[tuple[Node, Ints]]:
+        """Yield each file's list of annotations, with the rows that were read from it."""
+        boxes = self.dataset.boxes
+        for index, part in enumerate(self.keys.parts):
+            own = (self.listing.file[boxes.image] == index) & (boxes.record >= 0)
+            with part.opened() as file:
+                yield file.root.items("annotations"), np.flatnonzero(own)
 
     def audit(self, saved: Dataset, progress: Progress) -> list[Problem]:
         from boxview.formats.codecs.coco import trainers
@@ -179,8 +165,7 @@ class CocoSource(ListSource):
             ids = list(map(self.keys.ids.text, self.keys.image[own].tolist()))
             shared = {each for each, count in Counter(ids).items() if count > 1}
             images = {k: v for k, v in zip(ids, own.tolist(), strict=True) if k not in shared}
-            encoding = self.reading.settled.encoding
-            problems += trainers.audit(part.path, saved.images, images, encoding, progress)
+            problems += trainers.audit(part.path, saved.images, images, progress)
         return problems
 
     def repair(self, problem: Problem) -> Repair | None:
@@ -188,23 +173,15 @@ class CocoSource(ListSource):
 
         if problem.kind == "duplicate-id" and problem.file is not None:
             index = self.class_files().index(problem.file)
-            mine = self.listing.file == index
-            annotations, *owners = (
-                len(given := codes[codes != NO_ID]) > len(unique(given))
-                for codes in (
-                    self.keys.annotation[mine[self.dataset.boxes.image]],
-                    self.keys.image[mine],
-                    np.array([each.code for each in self.keys.parts[index].categories], np.int64),
-                )
-            )
+            mine, keys = self.listing.file == index, self.keys
+            categories = np.array([each.code for each in keys.parts[index].categories], np.int64)
+            ids = keys.annotation[mine[self.dataset.boxes.image]], keys.image[mine], categories
+            annotations, *owners = (bool(_repeated(codes) - {NO_ID}) for codes in ids)
             only = annotations and not any(owners)
             return trainers.renumbering(problem.file, only_annotations=only)
         if problem.kind != "size-mismatch" or (image := problem.image_index) is None:
             return None
-        own, size = (
-            self.keys.ids.text(int(self.keys.image[image])),
-            true_size(self.dataset.images, image),
-        )
+        own, size = self.keys.ids.text(self._code(image)), true_size(self.dataset.images, image)
         return trainers.resizing(self.label_file(image) or "", own, size)
 
     # Classes
@@ -235,11 +212,8 @@ class CocoSource(ListSource):
 
     def class_numbers(self, file: LabelFile, data: Dataset) -> list[int | str | None]:
         part = self.keys.parts[self._numbers[file.path]]
-        codes, like = (
-            self.codes(part, data),
-            part.categories[-1].fields["id"] if part.categories else 0,
-        )
-        value = self.keys.ids.value
+        codes, value = self.codes(part, data), self.keys.ids.value
+        like = part.categories[-1].fields["id"] if part.categories else 0
         return [
             value(codes[i], like) if i in codes else None for i in range(len(data.classes.entries))
         ]
@@ -307,11 +281,9 @@ class CocoSource(ListSource):
     ) -> Fields:
         keys = self.keys
         code, example = self._image_id(file, image), self._first_entry(file.path)
-        fresh = keys.highest_annotation + len(keys.new_annotations) + 1
-        ids = {"id": keys.new_annotations.setdefault(row, fresh)}
         owner = keys.ids.value(code, example.get("id") if like is None else None)
         fields = fields_of(annotation, self._first_fields if like is None else like.value)
-        return {**ids, "image_id": owner, **fields}
+        return {"id": keys.new_annotation_id(row), "image_id": owner, **fields}
 
     # Images that come, go and move
 
@@ -365,7 +337,7 @@ class CocoSource(ListSource):
             utf8 = b"".join(splicing.stream(file.read, emptying)).removeprefix(codecs.BOM_UTF8)
         part = CocoFile(path, "", self.files, Text(utf8), class_codes=like.class_codes)
         records = Records(self.keys.ids, self.dataset.attributes)
-        part.scan(lambda start, end: utf8[start:end], len(utf8), records, Progress())
+        part.scan(splicing.reader_of(utf8), len(utf8), records, Progress())
         self._numbers[path] = len(self.keys.parts)
         self.keys.parts.append(part)
         super()._start_file(path, model)
@@ -414,8 +386,7 @@ class CocoSource(ListSource):
                     self._update(own, entry, row, current, numbers)
                     ids = {"image_id": code}
                     if keys.annotation[row] in self._shared_ids[1]:
-                        fresh = keys.highest_annotation + len(keys.new_annotations) + 1
-                        ids["id"] = keys.new_annotations.setdefault(row, fresh)
+                        ids["id"] = keys.new_annotation_id(row)
                     entry.home.append(self._with_ids(own, **ids))
         new = [row for image in images for row in rows.get(image, ()) if row >= len(read)]
         super().write(file, new, current, progress)
@@ -424,7 +395,7 @@ class CocoSource(ListSource):
         ids = self.keys.ids
         changed = (key for key in codes if ids.code(draft.get(key)) != codes[key])
         draft.change({}, {key: ids.value(codes[key], draft.get(key)) for key in changed})
-        return Verbatim(splicing.apply(draft.file.text.utf8, draft.file.splices()).decode())
+        return Verbatim(draft.file.patched().decode())
 
 
 def _draft(record: Any) -> Node:
@@ -434,13 +405,3 @@ def _draft(record: Any) -> Node:
 def _repeated(codes: Ints) -> set[int]:
     values, counts = np.unique(codes, return_counts=True)
     return set(values[counts > 1].tolist())
-
-
-def _areas_in(annotations: Node) -> Floats:
-    areas: list[float | None] = []
-    for block, places in annotations.blocks() if isinstance(annotations, BlockList) else ():
-        try:
-            areas += [each.area for each in _AREAS.decode(b"[" + block + b"]")]
-        except (ValueError, RecursionError):
-            areas += [number(annotations[index].get("area")) for index in places]
-    return np.array(areas, dtype=np.float64)

@@ -20,6 +20,7 @@ import numpy as np
 from msgspec import Struct
 
 from boxview.files import splicing
+from boxview.files.paths import written_path
 from boxview.files.splicing import Reader
 from boxview.files.stamp import reader
 from boxview.files.text import Text, decode
@@ -29,7 +30,7 @@ from boxview.formats.carriers.json_blocks import BadJson, Boundary, ScannedFile,
 from boxview.formats.codec import Annotation
 from boxview.formats.codecs.coco.fields import LISTS, bbox_of, fields_of, form_of, shape_of
 from boxview.formats.discovery import roles
-from boxview.formats.repairs import Repair, Repairable, Rewrite, relative
+from boxview.formats.repairs import Repair, Repairable, Rewrite
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.images import ImageFlag, ImageTable
 from boxview.model.problem import Problem
@@ -49,16 +50,12 @@ _FAULTS = {
 
 
 def audit(
-    path: str,
-    table: ImageTable,
-    images: Mapping[str, int],
-    encoding: str | None,
-    progress: Progress,
+    path: str, table: ImageTable, images: Mapping[str, int], progress: Progress
 ) -> Iterator[Problem]:
     """Compare one file with what pycocotools makes of it. Images are given by their id_text."""
     try:
         with reader(path) as read:
-            survey = _Survey(read, progress)
+            scanned = _Scan(read, progress)
     except (OSError, BadJson):  # reading has reported it, or it has changed since
         return
     except ValueError as error:
@@ -72,17 +69,17 @@ def audit(
         )
         return
     repair = Repair("Fill in", (Rewrite(path, _completed),), certain=True)
-    for key, count in survey.faults().items():
+    for key, count in scanned.faults().items():
         message = (
             f"{counted(count, 'annotation')} with {_FAULTS[key]}. pycocotools "
             f"{'leaves them out' if key in _OWNERS else 'crashes on that'}."
         )
         yield Repairable("bad-row", "error", message, path, repair=repair)
-    if survey.used["category_id"] and not survey.ids["categories"]:
+    if scanned.used["category_id"] and not scanned.ids["categories"]:
         message = "The file lists no categories, which stops pycocotools."
         repair = Repair("List them", (Rewrite(path, _with_categories),), certain=True)
         yield Repairable("bad-file", "error", message, path, repair=repair)
-    yield from _image_problems(path, table, images, survey)
+    yield from _image_problems(path, table, images, scanned)
 
 
 def id_text(value: object) -> str:
@@ -125,7 +122,7 @@ _USUAL = msgspec.json.Decoder(list[_Usual])
 _IMAGES = msgspec.json.Decoder(list[_Image])
 
 
-class _Survey:
+class _Scan:
     """One pass over a file. Raises ValueError where json.load would."""
 
     lists = LISTS
@@ -218,11 +215,11 @@ def _lacking(fields: _Fields) -> list[str]:
 
 
 def _image_problems(
-    path: str, table: ImageTable, images: Mapping[str, int], survey: _Survey
+    path: str, table: ImageTable, images: Mapping[str, int], scanned: _Scan
 ) -> Iterator[Problem]:
     absent = table.flagged(ImageFlag.NO_PICTURE).tolist()
     found, astray = [], {}
-    for entry in survey.images:
+    for entry in scanned.images:
         own = str(entry.id) if type(entry.id) is int else id_text(entry.id)
         if (image := images.get(own)) is None or absent[image]:
             continue
@@ -247,7 +244,7 @@ def _image_problems(
         # The names start from where the right ones do, or else from the images' own folder.
         homes = [picture[: -len(name)] for picture, name in found[:1] if picture.endswith(name)]
         home = next(filter(None, homes), roles.common_folder(map(os.path.dirname, astray.values())))
-        names = {own: relative(picture, home) for own, picture in astray.items()}
+        names = {own: written_path(picture, home) for own, picture in astray.items()}
         message = (
             f"Trainers do not find {counted(len(names), 'image')} by file_name, "
             f"such as {next(iter(names.values()))}."
@@ -282,12 +279,12 @@ class _File:
 
     def __init__(self, raw: bytes, encoding: str | None) -> None:
         try:
-            self.survey = _Survey(lambda start, end: raw[start:end], Progress())
+            self.scanned = _Scan(splicing.reader_of(raw), Progress())
         except ValueError:
             raw = _plain(raw, {}, encoding)
-            self.survey = _Survey(lambda start, end: raw[start:end], Progress())
+            self.scanned = _Scan(splicing.reader_of(raw), Progress())
         self.raw = raw
-        self._file = ScannedFile(Text(b""), lambda start, end: raw[start:end], self.survey.outline)
+        self._file = ScannedFile(Text(b""), splicing.reader_of(raw), self.scanned.outline)
 
     def records(self, key: str) -> Iterator[Node]:
         listed = self._file.root.items(key)
@@ -316,7 +313,7 @@ class _File:
 def _completed(raw: bytes, _values: object, encoding: str | None) -> bytes:
     file = _File(raw, encoding)
     fresh = file.fresh_ids("annotations")
-    meant = {owner: file.survey.respellings(owner) for owner in _OWNERS}
+    meant = {owner: file.scanned.respellings(owner) for owner in _OWNERS}
     values: dict[str, Callable[[_Fields], object]] = {
         "id": lambda _: next(fresh),
         "bbox": lambda fields: [_shortest(value) for value in bbox_of(fields)],
@@ -370,7 +367,7 @@ def _with_sizes(raw: bytes, sizes: Mapping[str, tuple[int, int]], encoding: str 
         )
 
     file = _File(raw, encoding)
-    if sum(id_text(image.id) in sizes for image in file.survey.images) > len(sizes):
+    if sum(id_text(image.id) in sizes for image in file.scanned.images) > len(sizes):
         raise BoxviewError("Two images share this id. Renumber them first.")
     return file.changed("images", changes)
 
@@ -380,7 +377,7 @@ def _scaled(raw: bytes, sizes: Mapping[str, tuple[int, int]], encoding: str | No
     file = _File(raw, encoding)
     scales = {
         own: np.divide(sizes[own], [number(image.width) or 1, number(image.height) or 1])
-        for image in file.survey.images
+        for image in file.scanned.images
         if (own := id_text(image.id)) in sizes
     }
 
@@ -418,5 +415,5 @@ def _with_names(raw: bytes, names: Mapping[str, str], encoding: str | None) -> b
 
 def _with_categories(raw: bytes, _values: object, encoding: str | None) -> bytes:
     file = _File(raw, encoding)
-    used = sorted(file.survey.used["category_id"], key=lambda own: (number(own) or 0, str(own)))
+    used = sorted(file.scanned.used["category_id"], key=lambda own: (number(own) or 0, str(own)))
     return file.listed("categories", [{"id": own, "name": id_text(own)} for own in used])

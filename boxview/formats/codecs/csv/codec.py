@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -36,7 +35,7 @@ from boxview.formats.discovery.listed import ListLayout
 from boxview.formats.discovery.place import Place, sample_of
 from boxview.formats.export.job import ExportJob, ExportOptions, Output
 from boxview.formats.format import Format
-from boxview.formats.names.reading import read_names
+from boxview.formats.names.reading import names_in
 from boxview.formats.options import Options
 from boxview.formats.shared.cells import capped, columns_of, listed, places_in
 from boxview.model import limits
@@ -121,8 +120,7 @@ class Csv(Format[Row]):
             self._descriptions = find.descriptions(layout, options.encoding)
             self._codes = {name: code for code, name in self._descriptions.items()}
         if layout.names_file is not None:
-            with suppress(BadFile):
-                self._listed = set(read_names(layout.names_file, options.encoding).names.values())
+            self._listed = set(names_in(layout.names_file, options.encoding).values())
         self._listed.update(options.names if isinstance(options.names, tuple) else ())
 
     def _in_all(self, meaning: str) -> bool:

@@ -8,8 +8,7 @@ from contextlib import suppress
 from functools import cache
 
 from boxview.files.paths import is_inside
-from boxview.files.stamp import read_stamped
-from boxview.files.text import NotText, Text, decode
+from boxview.files.text import NotText, Text, read_text
 from boxview.formats.carriers.base import BadFile
 from boxview.formats.carriers.csv import HEAD_ROWS, CsvFile, text_of
 from boxview.formats.codecs.csv.header import (
@@ -155,7 +154,7 @@ def descriptions(layout: ListLayout, encoding: str | None) -> dict[str, str]:
     names: dict[str, str] = {}
     for path in class_tables(layout):
         with suppress(OSError, NotText):
-            file = CsvFile(decode(read_stamped(path, limits.YAML_FILE_BYTES)[0], encoding))
+            file = CsvFile(read_text(path, limits.YAML_FILE_BYTES, encoding))
             rows = map(file.cells, range(len(file.rows)))
             names |= {r[0]: text_of(r[1]) for r in rows if r[0].startswith("/") and any(r[1:2])}
     return names

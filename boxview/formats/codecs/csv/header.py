@@ -110,7 +110,7 @@ def _found(file: CsvFile, rows: list[list[str]]) -> Header:
     numeric = (i for i, row in enumerate(rows) if sum(file.number(c) is not None for c in row) > 3)
     first = next(numeric, len(rows))
     above = [
-        _named(file, index + 1, row, rows[first:])
+        _named(index + 1, row, rows[first:])
         for index, row in enumerate(rows[: min(first, _TITLE_ROWS)])
         if sum(map(bool, row)) >= 5 and not any(map(_is_image, row))
     ]
@@ -138,7 +138,7 @@ def _rising(file: CsvFile, rows: list[list[str]], first: int) -> bool:
     return all(box[0] <= box[2] and box[1] <= box[3] for box in boxes if len(box) == 4)
 
 
-def _named(file: CsvFile, start: int, written: list[str], records: list[list[str]]) -> Header:
+def _named(start: int, written: list[str], records: list[list[str]]) -> Header:
     names = {name: index for index, name in reversed(list(enumerate(map(_plain, written))))}
     box, anchor = _box(names)
     columns = dict(zip(BOX, box, strict=False))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from boxview.files import splicing
 from boxview.files.text import Text
 from boxview.formats.carriers.base import Verbatim
 from boxview.formats.carriers.xml import Element, XmlFile
@@ -66,7 +65,7 @@ def restate(root: Element, read: ClassTable, current: Dataset) -> None:
 def _renamed(label: Element, name: str) -> Verbatim:
     file = XmlFile(Text(label.markup.encode()))
     file.root.change({"name": label.get("name")}, {"name": name})
-    return Verbatim(splicing.apply(file.text.utf8, file.splices()).decode())
+    return Verbatim(file.patched().decode())
 
 
 def _declaration(data: Dataset, class_id: int) -> list[dict[str, Any]]:

@@ -20,6 +20,7 @@ from boxview.formats.carriers.xml import XmlFile
 from boxview.formats.codec import Annotation
 from boxview.formats.codecs.cvat import shapes
 from boxview.formats.columns import Columns
+from boxview.formats.shared.cells import places_in
 from boxview.model import limits
 from boxview.model.names import unpadded
 
@@ -65,7 +66,7 @@ def scan(part: bytes) -> Columns | None:
     return Columns(
         sizes=sizes,
         entry=entry,
-        record=(np.arange(len(entry)) - (np.cumsum(counts) - counts)[entry]).astype(np.int32),
+        record=places_in(entry),
         label=np.array([-1 - names.index(str(each.label)) for each in read], np.int32)[way],
         edges=edges,
         score=np.array([each.score for each in read], dtype=np.float64)[way],

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from boxview.formats.columns import Columns
+from boxview.formats.shared.cells import places_in
 from boxview.model import limits
 from boxview.model.names import unpadded
 from boxview.model.shapes import Kind
@@ -57,9 +58,8 @@ def scan(
     label = np.fromiter(map(codes.__getitem__, labels), np.int32, len(shapes))
     unusual = [code for name, code in codes.items() if not name.strip() or unpadded(name) != name]
     faulty = (lengths < 2 + polygon) | np.isin(label, unusual)
-    faulty[np.repeat(np.arange(len(shapes)), 2 * lengths)[np.abs(points) > limits.COORDINATE]] = (
-        True
-    )
+    owners = np.repeat(np.arange(len(shapes)), 2 * lengths)  # of each number
+    faulty[owners[np.abs(points) > limits.COORDINATE]] = True
     if again := set(entry[faulty].tolist()):
         rest = [b"" if index in again else text for index, text in enumerate(texts)]
         return scan(rest, attributes_of)[0], odd | again
@@ -71,7 +71,7 @@ def scan(
     return Columns(
         sizes=sizes * (sizes > 0).all(axis=1, keepdims=True),
         entry=entry,
-        record=(np.arange(len(entry)) - (counts.cumsum() - counts)[entry]).astype(np.int32),
+        record=places_in(entry),
         label=label,
         edges=np.hstack([each.reduceat(points, starts) for each in (np.minimum, np.maximum)]),
         score=np.array([shape.score for shape in shapes], dtype=np.float64),

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from boxview.files.paths import parts_of
+from boxview.files.paths import descend, parts_of, stem_of
+from boxview.files.text import NotText
 from boxview.formats.carriers.base import number, rounded
 from boxview.formats.carriers.xml import Element, XmlFile
 from boxview.formats.codec import (
@@ -24,31 +25,29 @@ from boxview.formats.codec import (
     with_odd_files,
 )
 from boxview.formats.codecs.voc import objects
-from boxview.formats.codecs.voc.image_sets import image_sets
 from boxview.formats.codecs.voc.objects import CORNERS, OWN_ELEMENTS
 from boxview.formats.codecs.voc.scanner import scan
 from boxview.formats.codecs.voc.source import VocSource
 from boxview.formats.columns import Columns
+from boxview.formats.discovery import roles
 from boxview.formats.discovery.layout import Layout
-from boxview.formats.discovery.paired import find_paired
-from boxview.formats.discovery.pairing import LabelKind
+from boxview.formats.discovery.paired import find_paired, root_of
+from boxview.formats.discovery.pairing import LabelKind, Match
 from boxview.formats.discovery.place import Place
+from boxview.formats.discovery.split_lists import SplitSource, listed_lines
 from boxview.formats.export.job import ExportJob, Output
 from boxview.formats.format import Format
 from boxview.formats.options import Options
-from boxview.formats.repairs import Repair, true_size
 from boxview.formats.shared.rotation import ROTATION, before_turning, rotation_in, turned_box
 from boxview.model.arrays import Bools, Floats, Ints
 from boxview.model.attributes import FLAGS
-from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
-from boxview.model.images import ImageTable
 from boxview.model.notation import VOC_ORIGINS
-from boxview.model.problem import Problem
-from boxview.model.progress import Progress
 from boxview.model.shapes import Kind, OrientedBox, Polygon
+from boxview.model.splits import split_order, split_role
 
 _VOC_TAG = re.compile(r"<(?:\w+:)?(?:annotation[\s>/]|bndbox>)", re.IGNORECASE)
+_PER_CLASS_LINE = re.compile(r"\S+\s+(?:-1|0|1)")
 _ORIGINS = {"1": "corners from 1", "0": "corners from 0", "shifted": "all corners shifted by 1"}
 _REQUIRED = {"pose": "Unspecified", "truncated": False, "difficult": False}  # by evaluators
 _BOXLESS = Kind.FIGURE  # marks a polygon without a <bndbox>, until the origin is settled
@@ -81,7 +80,7 @@ class Voc(Format[Element]):
 
     def find(self, place: Place) -> list[Layout]:
         kind = LabelKind("xml", self.sniff, named_image=self.named_image)
-        return list(find_paired(place, self.name, kind, image_sets))
+        return list(find_paired(place, self.name, kind, _image_sets))
 
     def blank(self, entry: Entry[Element]) -> dict[str, Any]:
         *folders, name = parts_of(entry.name)
@@ -163,37 +162,26 @@ class Voc(Format[Element]):
     def encode(self, annotation: Annotation, entry: Entry[Element], like: Element | None) -> Any:
         own = like if not annotation.new else None
         given = {**({} if own else _REQUIRED), **annotation.attributes}
-        given |= (
-            {"occluded": False}
-            if not own and like and like.child("occluded") and "occluded" not in given
-            else {}
-        )
-        given |= (
-            {"score": rounded(annotation.score, 6)}
-            if annotation.score is not None and not own
-            else {}
-        )
+        if not own and like and like.child("occluded"):
+            given.setdefault("occluded", False)
+        if not own and annotation.score is not None:
+            given["score"] = rounded(annotation.score, 6)
         values = {key: int(bool(value)) if key in FLAGS else value for key, value in given.items()}
         values = {
             key: value if isinstance(value, int | float) else str(value)
             for key, value in values.items()
         }
-        simple = (
-            *OWN_ELEMENTS,
-            *(each.tag for each in (objects.simple_values(own) if own else ())),
-        )
+        simple = [each.tag for each in objects.simple_values(own)] if own else []
         fields = self.encode_class(annotation, like)
-        fields |= {tag: values.pop(tag) for tag in simple if tag in values}
+        fields |= {tag: values.pop(tag) for tag in (*OWN_ELEMENTS, *simple) if tag in values}
         fields |= self._geometry(annotation, like, values)
         # Custom attributes pair with their elements by position.
         placed = [each.get("name") or "" for each in objects.custom_attributes(own)] if own else []
-        names = [
-            *placed,
-            *(key for key in values if key not in placed and (values[key] or key not in FLAGS)),
-        ]
-        if custom := [
-            {"name": key, "value": values[key]} if key in values else None for key in names
-        ]:
+        more = [key for key in values if key not in placed and (values[key] or key not in FLAGS)]
+        if names := placed + more:
+            custom = [
+                {"name": key, "value": values[key]} if key in values else None for key in names
+            ]
             fields["attributes"] = {"attribute": custom}
         return fields if own else {"object": fields}
 
@@ -236,31 +224,38 @@ class Voc(Format[Element]):
         images, labels = (f"{os.sep}{name}{os.sep}" for name in ("JPEGImages", "Annotations"))
         return os.path.dirname(labels.join(os.path.join(image_folder, "").rsplit(images, 1)))
 
-    def first_files(self, layout: Any, current: Dataset) -> dict[str, bytes]:
-        from boxview.formats.codecs.voc.trainers import first_files
-
-        counts = current.boxes_per_image()[current.images.alive]  # as the layout has them
-        return first_files(layout, np.flatnonzero(counts).tolist())
-
-    def audit(
-        self, layout: Any, reading: Reading, saved: Dataset, progress: Progress
-    ) -> list[Problem]:
-        from boxview.formats.codecs.voc.trainers import audit
-
-        return audit(layout, saved, reading.settled.encoding, progress)
-
-    def repair(self, layout: Any, images: ImageTable, problem: Problem) -> Repair | None:
-        from boxview.formats.codecs.voc.trainers import resizing
-
-        if problem.kind != "size-mismatch" or (image := problem.image_index) is None:
-            return None
-        return resizing(layout.labels[image], true_size(images, image), self.notation.offset)
-
     def export(self, job: ExportJob) -> Output:
         from boxview.formats.codecs.voc.write import write_voc
 
         (codec := Voc()).notation = VOC_ORIGINS["1"]
         return write_voc(codec, job)
+
+
+def _image_sets(place: Place, matches: list[Match]) -> list[SplitSource]:
+    """Return the lists that put a dataset's images into splits."""
+    sources = []
+    for root in dict.fromkeys(roles.climb(root_of([match])) for match in matches):
+        home = descend(root, ["ImageSets", "Main"]) or descend(root, ["ImageSets"])
+        folder = place.survey.folder(home or root)
+        for path in folder.paths("txt"):
+            stem = stem_of(os.path.basename(path))
+            if split_role(stem) or (
+                home is not None and not _is_per_class(path, stem, place.options.encoding)
+            ):
+                sources.append(SplitSource(stem, path))
+    # Lists such as all.txt beside train.txt and val.txt are no splits of their own.
+    usual = [source for source in sources if split_role(source.name)]
+    others = [SplitSource(s.name, s.path, summary=bool(usual)) for s in sources if s not in usual]
+    return sorted([*usual, *others], key=lambda source: split_order(source.name))
+
+
+def _is_per_class(path: str, stem: str, encoding: str | None) -> bool:
+    """CLASS_SPLIT.txt gives each image a flag, and is no split."""
+    try:
+        lines = listed_lines(path, encoding)
+    except (OSError, NotText):
+        return "_" in stem  # any other is reported as a split that cannot be read
+    return not lines or ("_" in stem and all(map(_PER_CLASS_LINE.fullmatch, lines[:20])))
 
 
 @lru_cache(maxsize=256)
@@ -279,8 +274,6 @@ def _first_below_one(found: Findings) -> str | None:
     layout: Any = found.layout
     for columns in filter(None, (found.columns, found.rest)):
         low = (columns.edges >= 0) & (columns.edges < 1)
-        for entry in columns.entry[(low[:, 0] | low[:, 1]) & (columns.kind != Kind.ORIENTED)][
-            :1
-        ].tolist():
-            return str((layout.labels if columns is found.columns else layout.unopened)[entry])
+        if len(entries := columns.entry[(low[:, 0] | low[:, 1]) & (columns.kind != Kind.ORIENTED)]):
+            return str((layout.labels if columns is found.columns else layout.unopened)[entries[0]])
     return None

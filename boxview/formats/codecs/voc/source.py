@@ -23,6 +23,7 @@ from boxview.formats.codecs.voc import pictures
 from boxview.formats.codecs.voc.pictures import BACKGROUND, FOLDERS, VOID, Numbers, Picture
 from boxview.formats.export.losses import listed_name
 from boxview.formats.placing.pictures import is_parked
+from boxview.formats.repairs import Repair, true_size
 from boxview.formats.sources.per_image import PerImageSource
 from boxview.formats.sources.source import Edits, Patch
 from boxview.model import limits
@@ -138,10 +139,19 @@ class VocSource(PerImageSource):
         return replace(form, shape=Mask(own), margin=_BAND_PIXELS if VOID in numbers else 0)
 
     def audit(self, saved: Dataset, progress: Progress) -> list[Problem]:
-        from boxview.formats.codecs.voc.trainers import picture_problems
+        from boxview.formats.codecs.voc.trainers import audit, picture_problems
 
         present = {image: self.companions(image) for image in self.pictured}
-        return super().audit(saved, progress) + picture_problems(present, saved.images)
+        problems = audit(self.layout, saved, self.reading.settled.encoding, progress)
+        return problems + picture_problems(present, saved.images)
+
+    def repair(self, problem: Problem) -> Repair | None:
+        from boxview.formats.codecs.voc.trainers import resizing
+
+        if problem.kind != "size-mismatch" or (image := problem.image_index) is None:
+            return None
+        size = true_size(self.dataset.images, image)
+        return resizing(self.layout.labels[image] or "", size, self.codec.notation.offset)
 
     # The numbers and colours of classes
 
@@ -259,6 +269,12 @@ class VocSource(PerImageSource):
         moves = patch.arrangement.moves
         for paths in self.pictured.values() if moves else ():
             paths[:] = [path and moves.get(path, path) for path in paths]
+
+    def _first_files(self, layout: Any, current: Dataset) -> dict[str, bytes]:
+        from boxview.formats.codecs.voc.trainers import first_files
+
+        counts = current.boxes_per_image()[current.images.alive]  # as the layout has them
+        return first_files(layout, np.flatnonzero(counts).tolist())
 
     def _patch_pictures(
         self, image: int, current: Dataset, numbers: dict[int, int], recoded: Numbers, patch: Patch

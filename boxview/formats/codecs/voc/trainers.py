@@ -19,7 +19,7 @@ from boxview.files.paths import parts_of, shown, stem_of
 from boxview.files.splicing import Splice
 from boxview.files.stamp import read_stamped
 from boxview.files.survey import kind_of
-from boxview.files.text import NotText, Text, declared_encoding, decode
+from boxview.files.text import NotText, Text, declared_encoding, decode, read_text
 from boxview.files.workers import run_tasks
 from boxview.formats.carriers.base import BadFile, BadRecord, number, truth
 from boxview.formats.carriers.xml import Element, XmlFile
@@ -287,7 +287,7 @@ def _list_problems(
     for split in ("train", "val", "trainval", "test"):
         path = os.path.join(home, "ImageSets", "Main", f"{split}.txt")
         try:
-            text = decode(read_stamped(path, limits.LIST_FILE_BYTES)[0], encoding)
+            text = read_text(path, limits.LIST_FILE_BYTES, encoding)
         except (OSError, NotText):
             continue
         respelt: dict[str, str] = {}

@@ -21,16 +21,11 @@ from boxview.formats.discovery.layout import Layout
 from boxview.formats.discovery.place import Place
 from boxview.formats.export.job import ExportJob, ExportOptions, Output
 from boxview.formats.format import Format
-from boxview.formats.repairs import Repair
 from boxview.formats.sources.source import Source
 from boxview.model.arrays import Floats, Ints
 from boxview.model.classes import ClassTable
-from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
-from boxview.model.images import ImageTable
 from boxview.model.notation import NOTATIONS, notation_named
-from boxview.model.problem import Problem
-from boxview.model.progress import Progress
 from boxview.model.shapes import Kind, OrientedBox, Polygon
 from boxview.model.skeleton import Skeleton
 
@@ -62,13 +57,13 @@ class Yolo(Format[Row]):
     dialect = Dialect(notation)
     _converts = False  # rows are of the dialect's kind, whatever they or their neighbours were
 
-    def speak(self, dialect: Dialect) -> None:
+    def use_dialect(self, dialect: Dialect) -> None:
         self.dialect, self.notation = dialect, dialect.notation
         self.holds = replace(self.holds, by_name=dialect.by_name)
 
     def converting(self, dialect: Dialect) -> Yolo:
         """Return a codec that encodes every row in another dialect."""
-        (codec := Yolo()).speak(dialect)
+        (codec := Yolo()).use_dialect(dialect)
         codec._converts = True
         return codec
 
@@ -92,7 +87,7 @@ class Yolo(Format[Row]):
     def settle(self, found: Findings) -> Reading:
         config = found.layout.config if isinstance(found.layout, find.YoloLayout) else None
         notation = NOTATIONS[found.options.notation or "yolo"]
-        self.speak(Dialect.of(found, notation, config.keypoints if config else None))
+        self.use_dialect(Dialect.of(found, notation, config.keypoints if config else None))
         return reading_of(found, self.dialect)
 
     def skeletons(self, found: Findings, classes: ClassTable) -> dict[int, Skeleton]:
@@ -177,30 +172,6 @@ class Yolo(Format[Row]):
         from boxview.formats.codecs.yolo.trainer_config import label_path
 
         return os.path.dirname(label_path(os.path.join(image_folder, "any")))
-
-    def stale_caches(self, layout: Any, label_files: Sequence[str]) -> list[str]:
-        return find.stale_caches(layout, label_files)
-
-    def first_files(self, layout: Any, current: Dataset) -> dict[str, bytes]:
-        from boxview.formats.codecs.yolo.trainer_config import first_files
-
-        return {} if layout.config else first_files(layout, current.classes.names_by_number())
-
-    def audit(
-        self, layout: Any, reading: Reading, saved: Dataset, progress: Progress
-    ) -> list[Problem]:
-        from boxview.formats.codecs.yolo.trainers import audit  # PyYAML is slow to import
-
-        if self.notation.key != "yolo" or reading.likely_notation:
-            return []
-        return audit(layout, saved, self.dialect, reading.settled.encoding, progress)
-
-    def repair(self, layout: Any, images: ImageTable, problem: Problem) -> Repair | None:
-        from boxview.formats.codecs.yolo.trainers import recounting
-
-        if self.dialect.keypoints and problem.message.startswith(self.dialect.miscounted):
-            return recounting(problem.file or "", (problem.line or 1) - 1, self.dialect.keypoints)
-        return None
 
     def adopt(self, bare: Source) -> Source:
         source = super().adopt(bare)

@@ -8,10 +8,9 @@ import re
 
 from msgspec import Struct, field
 
-from boxview.files.paths import descend, parts_of, relative, shown
-from boxview.files.stamp import read_stamped
+from boxview.files.paths import descend, parts_of, shown, written_path
 from boxview.files.survey import kind_of
-from boxview.files.text import NotText, Text, decode
+from boxview.files.text import NotText, Text, read_text
 from boxview.formats.carriers.base import BadFile
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.split_lists import SplitSource, listed_lines
@@ -132,9 +131,7 @@ def with_splits(config: Config, text: Text, places: dict[str, str]) -> str:
         key = "valid" if role == "val" and not is_yaml else key
         if split in written or key in owners.values():
             key = split
-        value = posixpath.normpath(
-            posixpath.join(entry, relative(place, start).replace(os.sep, "/"))
-        )
+        value = posixpath.normpath(posixpath.join(entry, written_path(place, start)))
         if not (_is_split(key, value) if is_yaml else split_role(key)):
             raise BoxviewError(
                 f"{config.path} cannot name a split “{split}”. Nothing was saved. "
@@ -163,7 +160,7 @@ def _darknet_values(text: str) -> dict[str, str]:
 
 def _darknet(path: str, encoding: str | None) -> Config | None:
     try:
-        text = decode(read_stamped(path, limits.YAML_FILE_BYTES)[0], encoding).string
+        text = read_text(path, limits.YAML_FILE_BYTES, encoding).string
     except (OSError, NotText) as error:
         raise BadFile(cause(error)) from error
     values = _darknet_values(text)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from boxview.files.paths import is_inside, shown, stem_of
 from boxview.files.survey import kind_of
 from boxview.files.text import Text
-from boxview.formats.carriers.base import BadFile
 from boxview.formats.codecs.yolo.config import Config, read_config, with_splits
 from boxview.formats.codecs.yolo.rows import sniff_rows
 from boxview.formats.discovery import roles
@@ -17,7 +16,7 @@ from boxview.formats.discovery.pairing import LabelKind, Match, pair, with_equal
 from boxview.formats.discovery.place import Place
 from boxview.formats.discovery.row_kinds import PLAIN, kind_of_folder
 from boxview.formats.discovery.split_lists import SplitSource
-from boxview.formats.names.reading import is_list_name, lists_in, read_names
+from boxview.formats.names.reading import is_list_name, lists_in, names_in
 from boxview.model.errors import BoxviewError
 from boxview.model.splits import split_order, split_role, split_words
 
@@ -172,13 +171,6 @@ def _nearest_lists(place: Place, match: Match) -> list[str]:
     return [path for path in found if path not in labels]
 
 
-def _names_in(place: Place, path: str) -> dict[int, str]:
-    try:
-        return read_names(path, place.options.encoding).names
-    except BadFile:
-        return {}
-
-
 def _groups(place: Place, matches: Sequence[Match], configs: Sequence[Config]) -> list[list[Match]]:
     """Sort label folders into datasets: a class number must mean one thing in each."""
     groups: dict[str, list[tuple[dict[int, str], list[Match]]]] = {}
@@ -188,7 +180,9 @@ def _groups(place: Place, matches: Sequence[Match], configs: Sequence[Config]) -
         root = root_of([match])
         nested = (up for up in roles.ancestors(root, place.top) if roles.climb(up) != up)
         root = roles.climb(next(nested, root))
-        names = _names_in(place, lists[0]) if lists and not place.options.names else {}
+        names = (
+            names_in(lists[0], place.options.encoding) if lists and not place.options.names else {}
+        )
         if config is not None:
             key = config.path
         elif lists and not is_inside(lists[0], root):
@@ -220,7 +214,7 @@ def _describe(
     layout.out_of_reach = [path for config in configs for path in config.absent]
     stated = [config.names_file for config in configs if config.names_file]
     loose = list(dict.fromkeys(path for m in matches for path in _nearest_lists(place, m)))
-    names = {path: _names_in(place, path) for path in (*stated, *loose)}
+    names = {path: names_in(path, place.options.encoding) for path in (*stated, *loose)}
     own = next(iter(names), None)
     # labelImg rewrites classes.txt in each folder, so one may be the start of another.
     fuller = [p for p in loose if own and names[own].items() < names[p].items()]
@@ -238,7 +232,11 @@ def _describe(
         for f in dict.fromkeys(map(os.path.dirname, agreeing))
         for p in place.survey.folder(f).paths("json")
     )
-    notes = (p for p in notes if os.path.basename(p) == "notes.json" and _names_in(place, p))
+    notes = (
+        p
+        for p in notes
+        if os.path.basename(p) == "notes.json" and names_in(p, place.options.encoding)
+    )
     others = (c.path for c in configs if c.broken or kind_of(c.path) == "data")
     lists = dict.fromkeys([*stated, *agreeing, *notes, *others])
     layout.other_lists = [path for path in lists if path != layout.names_file]

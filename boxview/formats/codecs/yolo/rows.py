@@ -19,7 +19,7 @@ from boxview.model import limits
 from boxview.model.arrays import Bools, Floats, Ints, unique
 from boxview.model.shape_faults import Measures
 
-_PLAIN_BYTES = b"0123456789.eE+- \t\r\n"
+PLAIN_BYTES = b"0123456789.eE+- \t\r\n"
 _BLOCK_BYTES = 1 << 20
 _NUMBERS = msgspec.json.Decoder(list[float])
 _SNIFFED_LINES = 20
@@ -141,7 +141,7 @@ def parse_carefully(texts: Sequence[bytes]) -> Rows:
 def _parse_plain(texts: Sequence[bytes]) -> Rows | None:
     """Return None unless every row is a class number and four or more plain numbers."""
     text = b"\n".join([b"", *texts, b""])
-    if text.translate(None, _PLAIN_BYTES) or text.count(b"\r") != text.count(b"\r\n"):
+    if text.translate(None, PLAIN_BYTES) or text.count(b"\r") != text.count(b"\r\n"):
         return None
     chars = np.frombuffer(text, dtype=np.uint8)
     blank = chars <= 32

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from typing import Any
@@ -15,10 +16,11 @@ from boxview.files.splicing import Splice
 from boxview.files.text import decode
 from boxview.files.workers import run_tasks
 from boxview.formats.codecs.yolo.dialect import OUTLINES, Dialect
-from boxview.formats.codecs.yolo.find import YoloLayout
+from boxview.formats.codecs.yolo.find import YoloLayout, stale_caches
 from boxview.formats.codecs.yolo.rows import crossing_rows
 from boxview.formats.discovery import roles
 from boxview.formats.image_table import in_batches
+from boxview.formats.repairs import Repair
 from boxview.formats.sources.per_image import PerImageSource
 from boxview.formats.sources.source import Edits, Patch
 from boxview.model import limits
@@ -129,13 +131,26 @@ class YoloSource(PerImageSource):
         return faults
 
     def audit(self, saved: Dataset, progress: Progress) -> list[Problem]:
+        from boxview.formats.codecs.yolo.trainers import audit  # PyYAML is slow to import
+
         dialect, layout = self._dialect_for(saved), self.layout
-        if dialect is self.codec.dialect:
-            return super().audit(saved, progress)
-        if (config := copy(layout.config)) is not None:
+        if dialect.notation.key != "yolo" or self.reading.likely_notation:
+            return []
+        if dialect is not self.codec.dialect and (config := copy(layout.config)) is not None:
             layout, config.keypoints = copy(layout), dialect.keypoints
             layout.config = config
-        return list(self.codec.converting(dialect).audit(layout, self.reading, saved, progress))
+        return audit(layout, saved, dialect, self.reading.settled.encoding, progress)
+
+    def repair(self, problem: Problem) -> Repair | None:
+        from boxview.formats.codecs.yolo.trainers import recounting
+
+        dialect = self.codec.dialect
+        if dialect.keypoints and problem.message.startswith(dialect.miscounted):
+            return recounting(problem.file or "", (problem.line or 1) - 1, dialect.keypoints)
+        return None
+
+    def stale_caches(self, label_files: Sequence[str]) -> list[str]:
+        return stale_caches(self.layout, label_files)
 
     def reread(self, image: int, saved: Dataset) -> tuple[BoxTable, list[Problem]] | None:
         unchanged = self._dialect_for(saved) is self.codec.dialect
@@ -155,6 +170,11 @@ class YoloSource(PerImageSource):
         if edits.only or self._dialect_for(edits.saved) == self._dialect_for(edits.current):
             return images
         return unique(images, boxes.image[boxes.alive])
+
+    def _first_files(self, layout: Any, current: Dataset) -> dict[str, bytes]:
+        from boxview.formats.codecs.yolo.trainer_config import first_files
+
+        return {} if layout.config else first_files(layout, current.classes.names_by_number())
 
     def _patch_keypoints(self, dialect: Dialect, edits: Edits, patch: Patch) -> None:
         """Tell trainers of the keypoints, on top of whatever else changes in the YAML."""

@@ -13,9 +13,9 @@ import numpy as np
 import yaml
 
 from boxview.files import splicing
-from boxview.files.paths import is_inside, parts_of, shared_start, stem_of
+from boxview.files.paths import is_inside, parts_of, shared_start, stem_of, written_path
 from boxview.files.stamp import read_stamped
-from boxview.files.text import NotText, decode
+from boxview.files.text import NotText, decode, read_text
 from boxview.formats.carriers.base import BadFile
 from boxview.formats.codecs.yolo.config import Config
 from boxview.formats.codecs.yolo.dialect import Dialect
@@ -23,7 +23,7 @@ from boxview.formats.codecs.yolo.find import YoloLayout
 from boxview.formats.discovery import roles
 from boxview.formats.names.lists import Wanted
 from boxview.formats.names.yaml import YamlNames, bad_yaml, yaml_quoted
-from boxview.formats.repairs import Repair, Repairable, Rewrite, relative, relisted
+from boxview.formats.repairs import Repair, Repairable, Rewrite, relisted
 from boxview.model import limits
 from boxview.model.classes import names_in_order
 from boxview.model.dataset import Dataset
@@ -58,7 +58,7 @@ def first_files(layout: YoloLayout, names: Sequence[str]) -> dict[str, bytes]:
         if any(is_inside(other, folder) for other in others for folder in folders):
             # A folder stands for all below it, which would put one image in two splits.
             folders = [os.path.join(home, f"{split}.txt")]
-            listed = (f"./{relative(image, home)}\n" for image in _images_of(layout, split))
+            listed = (f"./{written_path(image, home)}\n" for image in _images_of(layout, split))
             files[folders[0]] = "".join(listed).encode(errors="surrogateescape")
         if folders:
             lines.append(f"{split}: {_entry(folders, home)}")
@@ -243,7 +243,7 @@ def _folders_of(layout: YoloLayout, split: str) -> list[str]:
 
 
 def _entry(places: Sequence[str], home: str) -> str:
-    quoted = [json.dumps(relative(place, home), ensure_ascii=False) for place in places]
+    quoted = [json.dumps(written_path(place, home), ensure_ascii=False) for place in places]
     return "".join(quoted) if len(quoted) < 2 else f"[{', '.join(quoted)}]"
 
 
@@ -272,7 +272,7 @@ def with_values(raw: bytes, values: Mapping[str, str], encoding: str | None) -> 
 def _list_problems(layout: YoloLayout, path: str, encoding: str | None) -> Iterator[Problem]:
     """Only ./ lines start from the list. Other relative ones start from wherever it is run."""
     try:
-        text = decode(read_stamped(path, limits.LIST_FILE_BYTES)[0], encoding)
+        text = read_text(path, limits.LIST_FILE_BYTES, encoding)
     except (OSError, NotText):
         return
     home, images = os.path.dirname(path), set(layout.images)
@@ -289,7 +289,7 @@ def _list_problems(layout: YoloLayout, path: str, encoding: str | None) -> Itera
             meant = max(alike, key=lambda each: shared_start(parts_of(each)[-2::-1], parts[-2::-1]))
             if os.path.isabs(place) and same_file(place, meant):
                 continue
-            lines[number] = f"./{relative(meant, home)}"
+            lines[number] = f"./{written_path(meant, home)}"
             if not all(f(meant).endswith(os.sep + f(place)) for f in (str, label_path)):
                 lost.append(number)
     if text.encoding != "utf-8":

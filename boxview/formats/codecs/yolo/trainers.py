@@ -25,7 +25,7 @@ from boxview.formats.carriers.base import BadRecord, Verbatim, number_text
 from boxview.formats.carriers.rows import Row, RowFile
 from boxview.formats.codecs.yolo.dialect import Dialect
 from boxview.formats.codecs.yolo.find import YoloLayout
-from boxview.formats.codecs.yolo.rows import read_row
+from boxview.formats.codecs.yolo.rows import PLAIN_BYTES, read_row
 from boxview.formats.codecs.yolo.trainer_config import config_problems, label_path, same_file
 from boxview.formats.discovery import roles
 from boxview.formats.image_table import in_batches
@@ -41,7 +41,6 @@ _EXTENSIONS = "avif bmp dng heic heif jp2 jpeg jpg mpo png tif tiff webp"
 _OTHER_PICTURES = re.compile(rb"GIF8|P[1-7fF]\s")  # Pillow opens them, and Ultralytics refuses
 _SHORTEST_SIDE = 10
 _LOWEST, _HIGHEST = -0.01, 1.01
-_PLAIN_BYTES = b"0123456789.eE+- \t\r\n"
 
 
 def audit(
@@ -178,7 +177,7 @@ def _unblocked(path: str, flags: int) -> int:
 
 def _is_plain(raw: bytes, rules: _Rules) -> bool:
     """Tell quickly that a file has no fault. False proves nothing."""
-    if raw.translate(None, _PLAIN_BYTES):
+    if raw.translate(None, PLAIN_BYTES):
         return False
     counts = {len(line.split()) for line in raw.splitlines()} - {0}
     if rules.keypoints is None:
