@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from boxview.document.document import Document
-from boxview.files.commit import Leftovers, Move, Operation, Remove, Write, commit
+from boxview.files.commit import Leftovers, Move, Operation, Remove, Write
+from boxview.files.saves import commit_save
 from boxview.files.splicing import END, Splice
 from boxview.files.stamp import Stamp, read_stamped
 from boxview.files.text import NotText, Text, decode
@@ -73,7 +74,7 @@ def make_repairs(
             operations.append(_rewritten(path, steps[path], source.reading.settled.encoding))
         leftovers = Leftovers(source.stale_caches([*paths, *targets]))
         what = os.path.basename(paths[0]) if len(paths) == 1 else counted(len(paths), "file")
-        commit(document.storage.home, operations, f"Repaired {what}", leftovers, progress)
+        commit_save(document.storage.home, operations, f"Repaired {what}", leftovers, progress)
     except ConflictError as error:
         raise BoxviewError(
             f"{some_of(list(map(str, error.paths)))} changed on disk. Open the dataset again."
@@ -131,7 +132,7 @@ def write_mended(
     leftovers = Leftovers(document.source.stale_caches([file.path]))
     summary = f"Mended {os.path.basename(file.path)}"
     try:
-        commit(document.storage.home, [write], summary, leftovers, progress)
+        commit_save(document.storage.home, [write], summary, leftovers, progress)
     except ConflictError as error:
         raise BoxviewError(f"{file.path} changed on disk meanwhile. Open it again.") from error
 

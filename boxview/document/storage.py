@@ -17,9 +17,10 @@ from boxview.document import stored_options
 from boxview.document.editor import Change, Editor
 from boxview.document.sharing import remember_to_label
 from boxview.files import backups, revert
-from boxview.files.commit import Copy, Leftovers, Move, Operation, Write, commit, is_writable
+from boxview.files.commit import Copy, Leftovers, Move, Operation, Write, is_writable
 from boxview.files.paths import folders_of, shown
 from boxview.files.plan import recover
+from boxview.files.saves import commit_save
 from boxview.files.survey import Survey
 from boxview.files.tracked import PlannedWrite
 from boxview.formats.discovery import roles
@@ -232,7 +233,7 @@ class Storage:
         # Or a crash just after the commit would offer to make the edits a second time.
         journal = None if self.journal is None else self.journal.path
         before, after = self._names(edits.saved), self._names(edits.current)
-        committed = commit(
+        committed = commit_save(
             self.home,
             [*writes, *others],
             self._summary(),

@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from boxview.files import backups, splicing
 from boxview.files.backups import Backup, File, PastSave
-from boxview.files.commit import Leftovers, Move, Operation, Remove, Write, commit
+from boxview.files.commit import Leftovers, Move, Operation, Remove, Write
+from boxview.files.saves import commit_save
 from boxview.files.splicing import Splice
 from boxview.files.stamp import Stamp, same_content, stamp_of
 from boxview.model.errors import BoxviewError, ConflictError, some_of
@@ -52,7 +53,7 @@ def revert_to_before(
         moment = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(save.time))
         leftovers = Leftovers(stale_caches(paths), folders)
         first = next((each.numbering[0] for each in reversed(undone) if each.numbering), None)
-        commit(
+        commit_save(
             root,
             operations,
             f"Went back to before {moment}",

@@ -36,7 +36,7 @@ class SharedLog:
     def __init__(self, home: str, root: str, name: str) -> None:
         """Home is the whole dataset's folder. The user's own log is filed under root."""
         self.shared = Path(home, OWN_FOLDER, name)
-        self._home, self._root, self._name = home, root, name
+        self._home, self._root = home, root
         self._own = dataset_folder(root, only_reading=True) / name
         self._seen: list[tuple[int, int] | None] = [None, None]
         self._latest = 0.0

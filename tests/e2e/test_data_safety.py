@@ -306,7 +306,7 @@ def test_closing_during_a_load(launch, root, monkeypatch):
 
 def test_closing_during_an_export_leaves_nothing_half_written(launch, root, monkeypatch):
     user, before = launch(root), tree(root.parent)
-    reached, go = held(monkeypatch, destination, "commit")
+    reached, go = held(monkeypatch, destination, "commit_export")
     user.keys("Ctrl+Shift+E")
     export_button = user.find(QPushButton, "Export")
     user.until(export_button.isEnabled)

@@ -12,9 +12,11 @@ import pytest
 
 from boxview import BoxviewError
 from boxview.files import backups
-from boxview.files.commit import Copy, Create, Move, Remove, Write, commit
+from boxview.files.commit import Copy, Create, Move, Remove, Write
+from boxview.files.exports import commit_export
 from boxview.files.plan import recover
 from boxview.files.revert import revert_to_before
+from boxview.files.saves import commit_save
 from boxview.files.splicing import Splice
 from boxview.files.stamp import stamp_of
 from boxview.model.errors import ConflictError
@@ -63,6 +65,10 @@ def random_save(root, original, chance):
     return operations, after
 
 
+def commit(root, operations, summary):
+    return commit_save(root, operations, summary) if summary else commit_export(root, operations)
+
+
 def revert(root, count):
     revert_to_before(str(root), backups.past_saves(str(root))[count - 1], lambda _: [])
 
@@ -73,7 +79,7 @@ def test_random_saves_do_what_they_say_and_are_reverted(seed, tmp_path):
     chance, states = random.Random(seed), [files(root)]
     for _ in range(3):
         operations, after = random_save(root, original, chance)
-        commit(str(root), operations, "save")
+        commit_save(str(root), operations, "save")
         assert files(root) == after
         states.append(after)
     for _ in range(3):
@@ -118,15 +124,15 @@ def test_cut_short_at_each_step_and_recovered_by_another_user(seed, tmp_path, mo
 def test_a_picture_is_never_destroyed_by_a_save(tmp_path):
     root, original = filled(tmp_path / "data", ["a.jpg"]), write(tmp_path / "b.jpg", "added")
     picture, parked = str(root / "a.jpg"), root / ".boxview/removed"
-    result = commit(str(root), [Remove(picture), Copy(str(original), picture)], "swap")
-    assert result.parked == {picture: str(parked / "a.jpg")}
+    commit_save(str(root), [Remove(picture), Copy(str(original), picture)], "swap")
+    assert (parked / "a.jpg").read_bytes() == b"a.jpg"
     revert(root, 1)
     assert files(root, hidden=True) == {"a.jpg": b"a.jpg", ".boxview/removed/a-2.jpg": b"added"}
 
 
 def test_reverting_a_removal_leaves_nothing_behind(tmp_path):
     before = tree(filled(tmp_path))
-    commit(str(tmp_path), [Remove(str(tmp_path / "a/x"))], "remove")
+    commit_save(str(tmp_path), [Remove(str(tmp_path / "a/x"))], "remove")
     revert(tmp_path, 1)
     assert tree(tmp_path) == before
 
@@ -145,7 +151,7 @@ def test_a_path_that_is_taken_stops_all(summary, tmp_path):
 def test_a_failed_export_leaves_not_even_its_folder(links, tmp_path):
     with pytest.raises(BoxviewError, match=r"No such file.*gone\.jpg.*Nothing was written"):
         out = tmp_path / "new/out"
-        commit(str(out), [Copy(str(tmp_path / "gone.jpg"), str(out / "a/b.jpg"), links)])
+        commit_export(str(out), [Copy(str(tmp_path / "gone.jpg"), str(out / "a/b.jpg"), links)])
     assert tree(tmp_path) == {}
 
 
@@ -156,8 +162,8 @@ def test_an_export_stays_in_its_folder(tmp_path):
     before = tree(other)
     for name in ("link/new", "fresh/../../other/new"):
         with pytest.raises(BoxviewError, match="outside"):
-            commit(str(out), [Create(f"{out}/{name}", list)])
-    commit(str(out), [Remove(str(out / "link")), Create(str(out / "link/new"), list)])
+            commit_export(str(out), [Create(f"{out}/{name}", list)])
+    commit_export(str(out), [Remove(str(out / "link")), Create(str(out / "link/new"), list)])
     assert tree(other) == before and tree(out / "link") == {"new": b""}
 
 
@@ -166,7 +172,7 @@ def test_work_done_on_a_killed_export_is_kept(tmp_path):
     operations = [Remove(str(tmp_path / "a")), Create(str(tmp_path / "a/new"), list)]
     saboteur = Saboteur(lambda _: any("commit'" in str(s) for s in saboteur.log), disk_full)
     with saboteur.at_work(), pytest.raises(BoxviewError, match="come back"):
-        commit(str(tmp_path), operations)
+        commit_export(str(tmp_path), operations)
     os.utime(write(tmp_path / "a/mine", "work"), (4e9, 4e9))
     recover([str(tmp_path)])
     assert files(tmp_path) == old and (tmp_path / ".boxview/removed/a/mine").exists()
@@ -177,7 +183,7 @@ def test_a_move_to_another_drive(tmp_path):
     other = Path(tempfile.mkdtemp(dir="/dev/shm"))
     try:
         before = tree(filled(tmp_path))
-        commit(str(tmp_path), [Move(str(tmp_path / "a/x"), str(other / "x"))], "move")
+        commit_save(str(tmp_path), [Move(str(tmp_path / "a/x"), str(other / "x"))], "move")
         assert tree(other) == {"x": b"a/x"} and not (tmp_path / "a/x").exists()
         revert(tmp_path, 1)
         assert (tree(tmp_path), tree(other)) == (before, {})
@@ -188,5 +194,7 @@ def test_a_move_to_another_drive(tmp_path):
 def test_parked_files_never_share_a_name(tmp_path):
     filled(tmp_path, ["a.jpg", "a-2.jpg", ".boxview/removed/a.jpg"])
     contents = sorted(files(tmp_path, hidden=True).values())
-    commit(str(tmp_path), [Remove(str(tmp_path / name)) for name in ("a.jpg", "a-2.jpg")], "remove")
+    commit_save(
+        str(tmp_path), [Remove(str(tmp_path / name)) for name in ("a.jpg", "a-2.jpg")], "remove"
+    )
     assert sorted(tree(tmp_path / ".boxview/removed").values()) == contents

@@ -11,7 +11,8 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
-from boxview.files.commit import Copy, Create, Files, Link, Operation, Remove, commit
+from boxview.files.commit import Copy, Create, Files, Link, Operation, Remove
+from boxview.files.exports import commit_export
 from boxview.files.paths import folders_of, is_inside, safe_parts, stem_of
 from boxview.files.plan import recover
 from boxview.files.state import cache_folder
@@ -73,7 +74,7 @@ class Destination(Struct, frozen=True):
         cache = os.path.join(cache_folder(), "")  # what is unpacked there does not stay
         for name, path in copies.items():
             operations.append(Copy(path, start + name, () if path.startswith(cache) else links))
-        commit(self.folder, operations, progress=progress)
+        commit_export(self.folder, operations, progress)
 
 
 def for_dataset(

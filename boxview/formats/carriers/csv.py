@@ -83,9 +83,6 @@ class CsvFile(Carrier):
         empty = CsvFile(Text(b""))
         return "".join(empty.row_like(row, None) + "\n" for row in value).encode()
 
-    def __getitem__(self, index: int) -> CsvRow:
-        return CsvRow(self, index)
-
     def line(self, index: int) -> int:
         return self._starts[index] + 1
 
@@ -164,6 +161,16 @@ class CsvFile(Carrier):
     def change(self, old: Any, new: Any) -> None:
         """Rows above the records stay as they are."""
 
+    def change_row(self, index: int, old: Mapping[int, Cell], new: Mapping[int, Cell]) -> None:
+        if (text := self.changed.get(index, _line(self.rows[index]))) is None:
+            return
+        raw = _split(text, self.delimiter)
+        for column, value in new.items():
+            if value != old.get(column):
+                raw += [""] * (column + 1 - len(raw))
+                raw[column] = self.cell_like(value, raw[column])
+        self.changed[index] = self.delimiter.join(raw)
+
     def splices(self) -> list[Splice]:
         rows, end, splices = self.rows, self.text.line_end(), []
         starts = [0, *accumulate(map(len, rows))]
@@ -201,25 +208,6 @@ class CsvFile(Carrier):
                 "Nothing was saved. Change the name, or export the dataset."
             )
         return row.encode()
-
-
-class CsvRow:
-    def __init__(self, file: CsvFile, index: int) -> None:
-        self.file, self.index, self.line = file, index, file.line(index)
-
-    def change(self, old: Mapping[int, Cell], new: Mapping[int, Cell]) -> None:
-        file = self.file
-        if (text := file.changed.get(self.index, _line(file.rows[self.index]))) is None:
-            return
-        raw = _split(text, file.delimiter)
-        for column, value in new.items():
-            if value != old.get(column):
-                raw += [""] * (column + 1 - len(raw))
-                raw[column] = file.cell_like(value, raw[column])
-        file.changed[self.index] = file.delimiter.join(raw)
-
-    def remove(self) -> None:
-        self.file.changed[self.index] = None
 
 
 def is_formula(text: str) -> bool:

@@ -37,8 +37,6 @@ class BadJson(ValueError):
 
 
 class ArrayPlace(Struct):
-    open: int  # just after the bracket
-    close: int = 0  # at the bracket
     blocks: list[Span] = field(default_factory=list)
     firsts: list[int] = field(default_factory=list)  # each block's first record
     count: int = 0
@@ -186,7 +184,7 @@ def _array(
     read: Reader, cursor: _Cursor, key: str, consumer: Consumer, reached: Callable[[int], None]
 ) -> ArrayPlace:
     cursor.expect("[")
-    place = ArrayPlace(cursor.position)
+    place = ArrayPlace()
     boundary: Boundary | None = None
 
     def note(block: Span, count: int) -> None:
@@ -221,7 +219,6 @@ def _array(
             opening = _OPENING.match(read(cursor.position, cursor.position + 200))
             gap = read(last, cursor.position)
             boundary = Boundary(b"}" + gap + opening[0], len(gap), BLOCK_BYTES) if opening else None
-    place.close = cursor.position - 1
     return place
 
 

@@ -10,7 +10,7 @@ from boxview import Box, BoxviewError
 from boxview.cli import check as check_command
 from boxview.document import storage
 from boxview.document.saving.outside import look_for_changes, reload_files, reopen
-from boxview.files.commit import commit
+from boxview.files.saves import commit_save
 from boxview.files.stamp import LARGE_BYTES
 from boxview.model.errors import ConflictError
 from tests.document.saving.scenes import first_box, image_named
@@ -244,11 +244,11 @@ def test_a_renumbering_that_wins_the_race_to_save_is_a_conflict(tmp_path, monkey
     document.add(image_named(document, "a10.jpg"), Box(1, 2, 30, 40), "bus")
 
     def overtaken(*arguments, **options):
-        monkeypatch.setattr(storage, "commit", commit)
+        monkeypatch.setattr(storage, "commit_save", commit_save)
         merge_the_first_class(tmp_path)
-        return commit(*arguments, **options)
+        return commit_save(*arguments, **options)
 
-    monkeypatch.setattr(storage, "commit", overtaken)
+    monkeypatch.setattr(storage, "commit_save", overtaken)
     with pytest.raises(ConflictError, match=r"data\.yaml"):
         document.save()
 

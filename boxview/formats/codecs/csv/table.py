@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from boxview.files.survey import kind_of
-from boxview.formats.carriers.csv import Cell, CsvFile, CsvRow, is_formula, text_of
+from boxview.formats.carriers.csv import Cell, CsvFile, is_formula, text_of
 from boxview.formats.codec import Entry
 from boxview.formats.codecs.csv.header import BOX, Header
 from boxview.formats.shared.cells import factorized, rows_by_entry
@@ -81,7 +81,7 @@ class Row:
 
     def change(self, old: Cells, new: Cells) -> None:
         by_column = self._part.by_column
-        CsvRow(self._part.file, self.index).change(by_column(old), by_column(new))
+        self._part.file.change_row(self.index, by_column(old), by_column(new))
 
     def remove(self) -> None:
         self._part.file.changed[self.index] = None
