@@ -44,6 +44,14 @@ class Repairable(Problem):
     repair: Repair | None = dataclass_field(default=None, repr=False, compare=False)
 
 
+def image_fault(
+    kind: str, message: str, file: str, table: ImageTable, image: int, repair: Repair | None
+) -> Problem:
+    """Return an error that concerns one image."""
+    name = table.name(image)
+    return Repairable(kind, "error", message, file, image=name, image_index=image, repair=repair)
+
+
 def true_size(table: ImageTable, image: int) -> tuple[int, int]:
     """Return the size of an image's file, turned as it is shown."""
     width, height = table.stored_size[image].tolist()

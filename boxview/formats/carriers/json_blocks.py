@@ -122,14 +122,9 @@ class _Cursor:
             except json.JSONDecodeError as error:
                 cut_short = error.pos >= len(self._text) - 16 or "Unterminated" in error.msg
                 if self._at_end or not cut_short:
-                    ended = "Unterminated" in error.msg or not set(self._text[error.pos :]) & set(
-                        "]}"
-                    )
-                    why = (
-                        "the file ends"
-                        if cut_short and ended
-                        else error.msg.lower().removesuffix(" at")
-                    )
+                    closed = set(self._text[error.pos :]) & set("]}")
+                    ended = cut_short and ("Unterminated" in error.msg or not closed)
+                    why = "the file ends" if ended else error.msg.lower().removesuffix(" at")
                     raise BadJson(why, self._origin + error.pos) from None
             except RecursionError:
                 raise BadJson("it nests too deeply", self.position) from None

@@ -44,9 +44,7 @@ class LongXml(Carrier):
         self.root = self
         self._parsed: WeakValueDictionary[int, _Part] = WeakValueDictionary()
         self._recent: deque[_Part] = deque(maxlen=_KEPT_PARTS)
-        self._changes: dict[
-            int, tuple[list[Splice], Additions]
-        ] = {}  # they outlast their parts' trees
+        self._changes: dict[int, tuple[list[Splice], Additions]] = {}  # outlast their parts' trees
         self._cuts, self.firsts = [0], [0]  # by part: its first byte and its first element
         starts = self._starts() if len(text.utf8) > PART_BYTES else []
         # A part ends at the first element past its size, so cutting it again leaves it whole.

@@ -233,9 +233,7 @@ def _form(fields: Fields) -> Form:
         return Form.of(OrientedBox.from_corners(corners))
     form = form_of({"segmentation": fields.get("poly")} | fields)
     if form.keypoints is None and (points := points_in(fields.get("keypoints"))) is not None:
-        return replace(
-            form, keypoints=np.insert(points, 2, 2, axis=1)
-        )  # a model without visibility
+        return replace(form, keypoints=np.insert(points, 2, 2, axis=1))  # it gives no visibility
     return form
 
 

@@ -16,14 +16,12 @@ from boxview.files.paths import folders_of, shown, stem_of
 from boxview.files.text import Text
 from boxview.files.tracked import TrackedFiles
 from boxview.files.workers import Helpers
-from boxview.formats.codec import Codec, Entry, Reading
+from boxview.formats.codec import Codec, Entry
 from boxview.formats.columns import Columns
-from boxview.formats.discovery.layout import Layout
 from boxview.formats.discovery.listed import ListLayout, with_folder_splits
 from boxview.formats.discovery.split_lists import overlap
 from boxview.formats.image_table import HeaderReader, build_images, image_order, picked
 from boxview.formats.options import Options
-from boxview.formats.sources.class_lists import ClassLists
 from boxview.formats.sources.reading import Entries, assemble, read_batch
 from boxview.formats.sources.records import LabelFile
 from boxview.formats.sources.source import Edits, Patch, Source
@@ -51,17 +49,9 @@ class Listing(Struct):
 
 
 class ListSource(Source):
-    def __init__(
-        self,
-        listing: Listing,
-        codec: Codec[Any],
-        layout: Layout,
-        dataset: Dataset,
-        reading: Reading,
-        files: TrackedFiles,
-        lists: ClassLists,
-    ) -> None:
-        super().__init__(codec, layout, dataset, reading, files, lists)
+    def __init__(self, listing: Listing, *shared: Any) -> None:
+        super().__init__(*shared)
+        layout = self.layout
         self.listing = listing
         self.file_of = listing.file  # by image: the file that the latest patch puts it in, or -1
         splits = layout.splits if isinstance(layout, ListLayout) else []

@@ -70,17 +70,13 @@ class PerImageSource(Source):
     @cached_property
     def first_places(self) -> ImageTable:
         """A picture inside its label file counts as lying beside it, where no file has to move."""
-        images, pairs = (
-            self.dataset.images.copy(),
-            zip(self.layout.images, self.layout.labels, strict=True),
-        )
-        images.relocate(
-            {
-                image: os.path.join(os.path.dirname(label), os.path.basename(path))
-                for image, (path, label) in enumerate(pairs)
-                if label is not None and is_embedded(path)
-            }
-        )
+        images, layout = self.dataset.images.copy(), self.layout
+        beside = {
+            image: os.path.join(os.path.dirname(label), os.path.basename(path))
+            for image, (path, label) in enumerate(zip(layout.images, layout.labels, strict=True))
+            if label is not None and is_embedded(path)
+        }
+        images.relocate(beside)
         return images
 
     def _stated_folders(self) -> Sequence[SplitSource]:
@@ -97,13 +93,10 @@ class PerImageSource(Source):
         """Where lists of the splits go in a dataset that has none, if its format goes by lists."""
         pictures = os.path.dirname(self.layout.images[0])
         beside = self.layout.format is None or self._label_folder(pictures) == pictures
-        if beside or not self.codec.split_lists or self.homes.name_splits:
+        if beside or not self.codec.split_lists:
             return None
-        return (
-            None
-            if self._label_homes.name_splits
-            else os.path.join(self.top, *self.codec.split_lists)
-        )
+        by_folder = self.homes.name_splits or self._label_homes.name_splits
+        return None if by_folder else os.path.join(self.top, *self.codec.split_lists)
 
     @cached_property
     def _has_lists(self) -> bool:

@@ -30,7 +30,7 @@ from boxview.formats.carriers.json_blocks import BadJson, Boundary, ScannedFile,
 from boxview.formats.codec import Annotation
 from boxview.formats.codecs.coco.fields import LISTS, bbox_of, fields_of, form_of, shape_of
 from boxview.formats.discovery import roles
-from boxview.formats.repairs import Repair, Repairable, Rewrite
+from boxview.formats.repairs import Repair, Repairable, Rewrite, image_fault
 from boxview.model.errors import BoxviewError, counted
 from boxview.model.images import ImageFlag, ImageTable
 from boxview.model.problem import Problem
@@ -229,17 +229,11 @@ def _image_problems(
         elif name is not None:
             found.append((picture, str(name)))
         if not all(_is_number(side) and side > 0 for side in (entry.width, entry.height)):
-            name, certain = table.name(image), bool(table.orientation[image] == 1)
             rewrite = Rewrite(path, _with_sizes, {own: table.size_of(image)})
-            yield Repairable(
-                "size-mismatch",
-                "error",
-                f"The labels of {name} give no size in numbers. Trainers crash on that.",
-                path,
-                image=name,
-                image_index=image,
-                repair=Repair("Add the size", (rewrite,), certain=certain),
-            )
+            repair = Repair("Add the size", (rewrite,), certain=bool(table.orientation[image] == 1))
+            message = f"The labels of {table.name(image)} give no size in numbers."
+            message += " Trainers crash on that."
+            yield image_fault("size-mismatch", message, path, table, image, repair)
     if astray:
         # The names start from where the right ones do, or else from the images' own folder.
         homes = [picture[: -len(name)] for picture, name in found[:1] if picture.endswith(name)]

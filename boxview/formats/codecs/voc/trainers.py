@@ -27,7 +27,7 @@ from boxview.formats.codecs.voc.objects import CORNERS, objects_of, robndbox_in,
 from boxview.formats.codecs.voc.several import apart
 from boxview.formats.discovery.paired import PairedLayout
 from boxview.formats.image_table import in_batches
-from boxview.formats.repairs import Repair, Repairable, Rewrite, relisted
+from boxview.formats.repairs import Repair, Repairable, Rewrite, image_fault, relisted
 from boxview.imaging.header import read_header
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import limits
@@ -258,25 +258,16 @@ def _misnamed(
         if label != wanted and not os.path.exists(wanted):
             astray.append((image, label, wanted))
         if not path.endswith(".jpg") and not os.path.exists(jpg := f"{stem_of(path)}.jpg"):
-            name = os.path.basename(path)
-            yield Repairable(
-                "refused-image",
-                "error",
-                f"VOC's readers look for {os.path.basename(jpg)}, and do not find {name}.",
-                path,
-                image=name,
-                image_index=image,
-                repair=Repair("Rename to .jpg", moves=((path, jpg),)),
-            )
+            sought, name = os.path.basename(jpg), os.path.basename(path)
+            message = f"VOC's readers look for {sought}, and do not find {name}."
+            renaming = Repair("Rename to .jpg", moves=((path, jpg),))
+            yield image_fault("refused-image", message, path, data.images, image, renaming)
     # They move together: half of the labels in each place would open as two sets.
     moves = tuple((label, wanted) for _, label, wanted in astray)
     repair = Repair("Move it" if len(moves) == 1 else f"Move these {len(moves):,}", moves=moves)
     for image, label, wanted in astray:
-        name = data.images.name(image)
         message = f"VOC's readers look for {shown(wanted, home)}, and fail."
-        yield Repairable(
-            "misplaced-label", "error", message, label, image=name, image_index=image, repair=repair
-        )
+        yield image_fault("misplaced-label", message, label, data.images, image, repair)
 
 
 def _list_problems(

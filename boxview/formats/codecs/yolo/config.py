@@ -215,9 +215,8 @@ def _resolve(folder: str, root: str, entry: str) -> tuple[str | None, bool]:
     if os.path.exists(exact) and not (leaves and near and not os.path.samefile(near, exact)):
         return exact, True
     whole = [*parts_of(root), *parts]
-    return near or _near(os.path.dirname(folder), whole, fewest=3) or _from_above(
-        folder, whole
-    ), False
+    near = near or _near(os.path.dirname(folder), whole, fewest=3) or _from_above(folder, whole)
+    return near, False
 
 
 def _from_above(folder: str, parts: list[str]) -> str | None:

@@ -29,7 +29,7 @@ from boxview.formats.codecs.yolo.rows import PLAIN_BYTES, read_row
 from boxview.formats.codecs.yolo.trainer_config import config_problems, label_path, same_file
 from boxview.formats.discovery import roles
 from boxview.formats.image_table import in_batches
-from boxview.formats.repairs import Repair, Repairable, Rewrite, with_lines
+from boxview.formats.repairs import Repair, Repairable, Rewrite, image_fault, with_lines
 from boxview.model import limits
 from boxview.model.dataset import Dataset
 from boxview.model.images import ImageFlag
@@ -148,11 +148,8 @@ def _file_problems(
             repair = Repair("Rename to .jpg", moves=((path, f"{stem_of(path)}.jpg"),))
         else:
             continue
-        name = table.name(image)
-        message = f"{name} has {why}, so Ultralytics skips it."
-        yield Repairable(
-            "refused-image", "error", message, path, image=name, image_index=image, repair=repair
-        )
+        message = f"{table.name(image)} has {why}, so Ultralytics skips it."
+        yield image_fault("refused-image", message, path, table, image, repair)
 
 
 def _examine(
@@ -292,10 +289,8 @@ def _misplaced_labels(layout: YoloLayout, data: Dataset) -> Iterator[Problem]:
         real = (
             os.path.realpath(split) + folder[len(split) :] if is_inside(folder, split) else folder
         )
-        found, real_top = (
-            os.path.dirname(label_path(os.path.join(real, "x"))),
-            os.path.realpath(top),
-        )
+        found = os.path.dirname(label_path(os.path.join(real, "x")))
+        real_top = os.path.realpath(top)
         return top + found[len(real_top) :] if is_inside(found, real_top) else found
 
     missing, has_boxes = data.images.flagged(ImageFlag.MISSING), data.boxes_per_image() > 0
@@ -303,12 +298,7 @@ def _misplaced_labels(layout: YoloLayout, data: Dataset) -> Iterator[Problem]:
     for image, (path, label) in enumerate(zip(layout.images, layout.labels, strict=True)):
         folder, _, name = path.rpartition(os.sep)
         wanted = f"{label_folder(folder)}{os.sep}{stem_of(name)}.txt"
-        if (
-            label not in (None, wanted)
-            and label
-            and not missing[image]
-            and not same_file(label, wanted)
-        ):
+        if label and label != wanted and not missing[image] and not same_file(label, wanted):
             astray.setdefault(os.path.dirname(label), []).append((image, label, wanted))
     for folder, found in astray.items():
         # A folder's labels move together: half of them in each place would open as two sets.
@@ -322,21 +312,12 @@ def _misplaced_labels(layout: YoloLayout, data: Dataset) -> Iterator[Problem]:
         movable = dict(moves)
         for image, label, wanted in found:
             if has_boxes[image]:
-                name, renamed = (
-                    data.images.name(image),
-                    not wanted.endswith(os.path.basename(label)),
-                )
+                renamed = not wanted.endswith(os.path.basename(label))
                 place = shown(wanted if renamed else os.path.dirname(wanted), top)
                 effect = "sees no boxes" if label in movable else "reads another file"
-                yield Repairable(
-                    "misplaced-label",
-                    "error",
-                    f"Ultralytics looks in {place}, and so {effect}.",
-                    label,
-                    image=name,
-                    image_index=image,
-                    repair=repair if label in movable else None,
-                )
+                message = f"Ultralytics looks in {place}, and so {effect}."
+                own = repair if label in movable else None
+                yield image_fault("misplaced-label", message, label, data.images, image, own)
 
 
 def _names_beside(
