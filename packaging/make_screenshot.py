@@ -72,8 +72,6 @@ def audit(user: User) -> None:
 def use_a_model(user: User) -> None:
     open_demo(user)
     user.keys("Ctrl+L", "Return", "S")
-    while user.image_name() != "street_13.jpg":
-        user.keys("N")
     save(user.window, "suspect")
 
 
