@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -25,7 +24,7 @@ from boxview.analysis.query import (
 from boxview.document.document import Document
 from boxview.document.editor import Change
 from boxview.document.review import Review
-from boxview.model.arrays import NO_ROWS, unique
+from boxview.model.arrays import NO_ROWS, Ints, unique
 from boxview.model.dataset import Dataset
 from boxview.model.problem import Problem, Severity
 from boxview.model.shape_faults import ShapeFaults
@@ -64,7 +63,7 @@ class Inspection:
         self.unlike: Unlike | None = None  # after setting it, call list_suspects
         self._filter = Filter(document.data)
         self._problems: Problems | None = None
-        self._unchecked = NO_ROWS  # the images edited while the first check runs
+        self._unchecked: Ints | None = None  # the images edited while a check runs
         self.close = document.editor.subscribe(self._follow)
 
     @property
@@ -75,20 +74,18 @@ class Inspection:
         return self._problems
 
     def checker(self) -> Callable[[], Problems]:
-        """Return the first check as work for another thread. Give its result to adopt."""
+        """Return a check of everything as work for another thread. Give its result to adopt."""
         self._unchecked = NO_ROWS
-        data, read = self.document.data, self.document.storage.saved
-        if self.document.modified or len(read.boxes) != len(data.boxes):
-            return partial(self._check, data.snapshot())
-        # The saved boxes spare copying columns.
-        unedited = structs.replace(data, images=data.images.copy(), boxes=copy(read.boxes))
-        return partial(self._check, unedited)
+        return partial(self._check, self.document.data.snapshot())
 
     def adopt(self, problems: Problems) -> None:
-        if self._problems is None:
-            self._problems = problems
-            problems.move_to(subject_of(self.document), self._unchecked)
-            self.list_suspects()
+        assert self._unchecked is not None
+        old, self._problems = self._problems, problems
+        problems.move_to(subject_of(self.document), self._unchecked)
+        self._unchecked = None
+        for source, found in old.sources.items() if old is not None else ():
+            problems.put(source, found)
+        self.list_suspects()
 
     def take_shape_faults(self, faults: ShapeFaults) -> None:
         """Take the result of the source's shape_faults, which any thread may ask for."""
@@ -165,9 +162,9 @@ class Inspection:
             self.comparison.follow(change)
         if (self.comparison or self.unlike) and change.cause != "save":
             self.list_suspects()
-        if self._problems is None:
+        if self._unchecked is not None:
             self._unchecked = unique(self._unchecked, change.images)
-        elif change.cause != "save":
+        if self._problems is not None and change.cause != "save":
             self._problems.update(change.images)
 
     def _check(self, data: Dataset) -> Problems:

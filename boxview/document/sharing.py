@@ -82,6 +82,7 @@ def recall_to_label(source: Source) -> None:
     if (keys := _shared_to_label(root).read()) and source.lists_every_image:
         empty = np.flatnonzero(data.boxes_per_image() == 0)
         noted = np.array([keys.get(key, "") for key in _keys(root, data, empty)], dtype=str)
+        data.images.own("labelled")
         data.images.labelled[empty[noted == _TO_LABEL]] = False
         data.images.labelled[empty[noted == _BACKGROUND]] = True
 

@@ -46,19 +46,29 @@ def _present(values: Ints) -> tuple[Bools, int] | None:
     return present, low
 
 
+def among(items: Ints, sorted_items: Ints) -> Bools:
+    """Like np.isin, but no slower with a million to look among."""
+    if not len(sorted_items):
+        return np.zeros(len(items), dtype=bool)
+    found: Bools = sorted_items.take(sorted_items.searchsorted(items), mode="clip") == items
+    return found
+
+
 def ascending(values: Ints) -> bool:
     return bool((values[1:] >= values[:-1]).all())
 
 
 def stable_order(values: Ints) -> Ints:
-    """Return a stable argsort of values under 2³² apart. Numpy's radix sort takes 16 bits."""
+    """Return a stable argsort of values under 2³² apart. Only numpy's plain sort is vectorized."""
+    places = np.arange(len(values))
     if ascending(values):
-        return np.arange(len(values))
-    offsets = np.subtract(values, values.min(), dtype=np.uint32, casting="unsafe")
-    order = np.argsort(offsets.astype(np.uint16), kind="stable")
-    if offsets.max() >> 16:
-        order = order[np.argsort((offsets >> 16).astype(np.uint16)[order], kind="stable")]
-    return order
+        return places
+    keys: NDArray[np.int64] = np.subtract(values, values.min(), dtype=np.int64, casting="unsafe")
+    keys <<= 31
+    keys |= places
+    keys.sort()
+    keys &= (1 << 31) - 1
+    return keys
 
 
 def pack_array(array: NDArray[Any]) -> msgspec.msgpack.Ext:

@@ -78,6 +78,7 @@ class BoxTable(Table):
     def retire(self, rows: Ints) -> None:
         """Cut rows off from their file for good, as when that was replaced from outside."""
         self.record = self.record.copy()  # copies of the table share it
+        self.own("alive")
         self.alive[rows], self.record[rows] = False, -1
 
     def copy(self) -> Self:

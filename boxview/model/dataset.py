@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from copy import copy
 from operator import attrgetter
 
 import numpy as np
@@ -34,15 +33,6 @@ class Dataset(Struct):
     def snapshot(self) -> Dataset:
         """Return a copy that later edits leave alone, for use on another thread."""
         return replace(self, images=self.images.copy(), boxes=self.boxes.copy())
-
-    def view(self) -> Dataset:
-        """Return, at no cost, a snapshot that holds only if detach is called before any edit."""
-        return replace(self, images=copy(self.images), boxes=copy(self.boxes))
-
-    def detach(self) -> None:
-        """Leave the present columns to the views, and go on with copies."""
-        for table in (self.images, self.boxes):
-            vars(table).update(vars(table.copy()))
 
     def pool(self, column: Column) -> Pool:
         pool: Pool = attrgetter(column.pool)(self)

@@ -126,7 +126,16 @@ class Table:
 
     def assign(self, rows: Ints, state: Values) -> None:
         for name, values in state.items():
-            getattr(self, name)[rows] = values
+            held = getattr(self, name)
+            if held.flags.writeable or (held.take(rows, 0) != values).any():
+                self.own(name)
+                getattr(self, name)[rows] = values
+
+    def own(self, *names: str) -> None:
+        """Make columns writable that are shared with a copy."""
+        for name in names:
+            if not (held := getattr(self, name)).flags.writeable:
+                setattr(self, name, held.copy())
 
     def append(self, other: Self) -> Ints:
         """Add another table's rows and return their numbers here."""
@@ -147,9 +156,10 @@ class Table:
             setattr(self, name, getattr(self, name)[:count])
 
     def copy(self) -> Self:
-        """Return an independent table. Columns that no edit changes are shared."""
-        twin = shallow_copy(self)
+        """Return an independent table. Both share each column, read-only, until one changes it."""
         for name in self.EDITABLE:
-            setattr(twin, name, getattr(self, name).copy())
+            getattr(self, name).flags.writeable = False
+            self._buffers.pop(name, None)
+        twin = shallow_copy(self)
         twin._buffers = {}
         return twin

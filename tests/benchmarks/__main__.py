@@ -25,6 +25,7 @@ PARTS = {
     "launch": window.launch,
     "opening": window.opening,
     "working": window.working,
+    "bulk": window.bulk,
     "slow-peers": commands.slow_peers,
 }
 

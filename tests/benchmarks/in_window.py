@@ -57,11 +57,10 @@ class Driver:
 
     def longest_freeze(self, act, until=lambda: True):
         """Act, and return the longest time without an event turn until all work has ended."""
-        loop, beats, busy, idle = QEventLoop(), [], [], []
+        loop, beats, idle = QEventLoop(), [], []
 
         def beat():
             beats.append(time.perf_counter())
-            busy.append(time.thread_time())
             if len(beats) == 1:
                 act()
             elif self.window.tasks.running or self.window.pictures.busy or not until():
@@ -73,7 +72,6 @@ class Driver:
         timer.start()
         loop.exec()
         timer.stop()
-        self.longest_work = 1000 * np.diff(busy).max()  # which other programs do not disturb
         self.seconds = beats[-len(idle)] - beats[0]
         return 1000 * np.diff(beats).max()
 
@@ -159,73 +157,87 @@ def working(driver, path):
     return figures
 
 
-def bulk(driver, path, other_labels, predictions):
-    """Each figure is the longest freeze of an edit, its undo and its redo."""
-    window, state, figures = driver.window, driver.state, {}
-    driver.open(path)
-    history = state.document.editor.history
+class BulkEdits:
+    """Each figure is the longest freeze of an edit, its undo and its redo, and the edit's time."""
 
-    def measure(name, act, *, keep=False):
-        undo, redo = table["undo"].trigger, table["redo"].trigger
+    def __init__(self, driver, path):
+        self.driver, self.table, self.figures = driver, driver.window.action_table, {}
+        driver.open(path)
+
+    def prepare(self, *acts):
+        for act in acts:
+            self.driver.longest_freeze(act)
+
+    def measure(self, name, act, *, keep=False):
+        driver, history = self.driver, self.driver.state.document.editor.history
+        undo, redo = self.table["undo"].trigger, self.table["redo"].trigger
         steps, runs = len(history.done), []
         for each, done in ((act, 1), (undo, 0), (redo, 1)):
-            runs.append((driver.longest_freeze(each), driver.longest_work, driver.seconds))
-            assert len(history.done) == steps + done, (name, window.notices.texts)
-        figures[name], figures[f"{name}, processor"], _ = np.max(runs, axis=0).tolist()
-        figures[f"{name}, seconds"] = runs[0][2]
+            runs.append((driver.longest_freeze(each), driver.seconds))
+            assert len(history.done) == steps + done, (name, driver.window.notices.texts)
+        self.figures[name] = max(runs)[0], runs[0][1]
         if not keep:
-            driver.longest_freeze(undo)
+            self.prepare(undo)
 
-    def answer():
-        QTest.keyClick(QApplication.activeModalWidget(), Qt.Key.Key_Return)
 
-    def prepare(*acts):
-        for act in acts:
-            driver.longest_freeze(act)
+def _answer():
+    QTest.keyClick(QApplication.activeModalWidget(), Qt.Key.Key_Return)
 
-    table, classes = window.action_table, state.data.classes
+
+def bulk(driver, path, other_labels, predictions):
+    window, state, bench = driver.window, driver.state, BulkEdits(driver, path)
+    table, prepare, measure = bench.table, bench.prepare, bench.measure
     prepare(partial(class_dialogs.NameDialog, window, state, 0))
     QTest.keyClicks(QApplication.activeModalWidget().focusWidget(), "renamed")
-    measure("rename", answer)
+    measure("Renaming the commonest class", _answer)
     prepare(partial(class_dialogs.MergeDialog, window, state, 0))
-    measure("merge", answer)
+    measure("Merging it", _answer)
     prepare(partial(class_dialogs.ask_to_delete, window, state, 0))
-    measure("delete class", _button(QApplication.activeModalWidget(), "Delete").click)
+    measure("Deleting it", _button(QApplication.activeModalWidget(), "Delete").click)
+    prepare(partial(class_dialogs.OrderDialog, window, state))
+    _button(QApplication.activeModalWidget(), "Down").click()
+    measure("Reordering classes", _answer)
 
     prepare(partial(window.inspector.set_query, "size<64"), table["select_matching"].trigger)
-    measure("filter", partial(edits.set_class, state, 1))
+    measure("Relabelling what a filter matches", partial(edits.set_class, state, 1))
     prepare(partial(window.inspector.set_query, "boxes>5"))
-    measure("remove images", table["remove_matching"].trigger)
-    prepare(partial(window.inspector.set_query, ""), partial(state.show_view, "Crops"))
-    prepare(table["select_matching"].trigger)
-    measure("Crops", partial(edits.set_class, state, 1))
+    measure("Removing half of the images", table["remove_matching"].trigger)
+    prepare(partial(window.inspector.set_query, ""), table["select_matching"].trigger)
+    measure("Deleting every box", table["delete"].trigger)
+    prepare(partial(state.show_view, "Crops"), table["select_matching"].trigger)
+    measure("Relabelling every box in Crops", partial(edits.set_class, state, 1))
     prepare(partial(state.select, []), partial(state.show_view, "Image"))
 
     # The pictures are links to a few files, which the dialog would keep in one split.
     plan = Resplit({"val": state.data.images.order[::5]}, {}, {}, [])
-    measure("split", partial(state.edit_many, plan.count, "split", plan.apply))
+    measure("Splitting anew", partial(state.edit_many, plan.count, "split", plan.apply))
 
     incoming = plan_incoming(state.document, load(other_labels))
     assert len(incoming.replaced) > 0.99 * len(state.data.boxes)
     bring = partial(window.feature(Importing)._bring, state.document, incoming)
-    measure("replace", partial(bring, True), keep=True)
+    measure("Replacing every box", partial(bring, True), keep=True)
     prepare(partial(state.show_view, "Changes"))
-    measure("revert", _button(window, "Revert all").click)
+    measure("Reverting all of that", _button(window, "Revert all").click)
     prepare(partial(state.show_view, "Image"), table["undo"].trigger)
 
     prepare(partial(bring, False), window.feature(ProblemList).show_panel)
     twice = next(each for each in window.inspector.problems.groups if each.kind == "duplicate-box")
     assert len(twice) > 100_000
     remedy = window.feature(ProblemList).remedies[twice.kind][0]
-    measure("fix", partial(remedy.run, twice, np.arange(len(twice))))
+    measure("Fixing all duplicates", partial(remedy.run, twice, np.arange(len(twice))))
     prepare(table["undo"].trigger)
 
     feature = window.feature(PredictionsFeature)
     prepare(partial(feature.loader.load, predictions, PredictionOptions(), threshold=0))
     prepare(table["accept_all"].trigger)
-    measure("accept", answer)
-    assert state.data.classes == classes
-    return figures
+    measure("Accepting all predictions", _answer)
+    return bench.figures
+
+
+def converting(driver, path):
+    bench = BulkEdits(driver, path)
+    bench.measure("Converting every polygon to a box", bench.table["convert_to_box"].trigger)
+    return bench.figures
 
 
 def _button(window, text):

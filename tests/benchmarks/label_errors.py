@@ -38,6 +38,7 @@ def plant(original, seed, manner, amount):
     """Return a spoilt copy, and each image's fault as an index into FAULTS, or -1."""
     rng, data = np.random.default_rng(seed), original.snapshot()
     boxes, faults = data.boxes, np.full(len(data.images), -1)
+    boxes.own("alive", "label", "edges")
     labelled = np.flatnonzero(data.boxes_per_image())
     for image in rng.choice(labelled, max(len(labelled) // 5, 1), replace=False):
         row, faults[image] = rng.choice(boxes.rows_of(image)), rng.integers(len(FAULTS))

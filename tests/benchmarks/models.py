@@ -39,6 +39,7 @@ def flip_and_rank(vectors, original, rows, seed):
     rng, data, true = np.random.default_rng(seed), original.snapshot(), original.boxes.label
     used, flipped = np.unique(true[rows]), rng.choice(rows, round(len(rows) / 20), replace=False)
     places = used.searchsorted(true[flipped]) + rng.integers(1, len(used), len(flipped))
+    data.boxes.own("label")
     data.boxes.label[flipped] = used[places % len(used)]
     found = ranking.rank(vectors, data, rows, Progress())
     found = found[found.score >= LEAST_SCORE]

@@ -46,13 +46,16 @@ launch.run()
 """
 
 
+def _in_window(bench, name, *paths):
+    """Return a scenario's figures, with nothing cached by boxview."""
+    shutil.rmtree(bench.home, ignore_errors=True)
+    given = [path() if callable(path) else path for path in paths]
+    return json.loads(run("-m", "tests.benchmarks.in_window", name, *given).output)
+
+
 def _scenario(bench, name, *paths, rounds=3):
-    """Return the median of each figure, with nothing cached by boxview."""
-    runs = []
-    for _ in range(rounds):
-        shutil.rmtree(bench.home, ignore_errors=True)
-        given = [path() if callable(path) else path for path in paths]
-        runs.append(json.loads(run("-m", "tests.benchmarks.in_window", name, *given).output))
+    """Return the median of each figure."""
+    runs = [_in_window(bench, name, *paths) for _ in range(rounds)]
     return {key: statistics.median(each[key] for each in runs) for key in runs[0]}
 
 
@@ -112,8 +115,6 @@ def working(bench):
         ("Scrolling Crops, each frame", "Crops", _FRAME),
         ("Filtering, slowest of five queries", "filter", 50),
         ("An edit reaching every panel", "edit", 50),
-        ("Relabelling 100,000 boxes", "relabel", 500),
-        ("Undoing that", "undo", 500),
         ("Longest freeze: opening Crops", "Crops freeze", 100),
         ("Longest freeze: saving", "save freeze", 100),
     ):
@@ -131,3 +132,13 @@ def working(bench):
     row("100 megapixels: preview", f"{got['first image']:,.0f} ms", "")
     row("100 megapixels: full detail after zooming", f"{got['detail']:,.0f} ms", "")
     _figure("100 megapixels: longest freeze", got["freeze"], 100)
+
+
+def bulk(bench):
+    _use_any_display()
+    table("Bulk edit", "Takes", "Longest freeze, with its undo and redo", "Target")
+    predictions = generate.predictions(bench.folder / "large-predictions.json", 118_287)
+    for scenario in (("bulk", bench.large / "voc", predictions), ("converting",)):
+        got = _in_window(bench, scenario[0], bench.large / "coco", *scenario[1:])
+        for work, (freeze, seconds) in got.items():
+            row(work, f"{seconds:.1f} s", f"{freeze:.0f} ms", verdict(freeze, 100, "ms"))

@@ -1,5 +1,6 @@
 """A large edit runs on a thread. Whatever the user does meanwhile, it is neither lost nor mixed."""
 
+import json
 import sys
 import threading
 from contextlib import contextmanager
@@ -148,3 +149,19 @@ def test_looking_around_meanwhile_leaves_the_document_alone(user, tmp_path):
             sys.setprofile(None)
     assert calls <= {"Document.source", "Document.holds"}  # which no edit changes
     assert user.boxes() == []
+
+
+def test_many_faulty_shapes_join_the_other_problems(launch, tmp_path, monkeypatch):
+    monkeypatch.setattr("boxview.ui.shell.inspector.BULK", 0)
+    root = make_coco(tmp_path / "data")
+    for file in root.rglob("*.json"):
+        content = json.loads(file.read_text())
+        for record in content["annotations"]:
+            record["segmentation"] = [[1, 1, 9, 1, 5, 9]]
+        file.write_text(json.dumps(content))
+    user = launch(root)
+    problems = user.window.inspector.problems
+    loose = [each for each in problems if each.kind == "loose-box"]
+    assert len(loose) == len(user.state.data.boxes) and "trainers" in problems.sources
+    user.state.edit("delete", lambda editor: editor.remove(loose[0].rows))
+    assert sum(each.kind == "loose-box" for each in problems) == len(loose) - 1

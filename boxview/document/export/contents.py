@@ -84,6 +84,7 @@ def upright_job(
 def convert_shapes(job: ExportJob, kind: Kind) -> None:
     """Give the shapes another kind, as an edit of the job's own copy. Crowds stay as they are."""
     data = job.data = replace(job.data.snapshot(), forms=job.data.forms.copy())
+    data.boxes.own("edges", "kind", "form")
     chosen = np.flatnonzero(~np.isin(job.kinds, (Kind.BOX, kind)) & ~job.having("iscrowd"))
     converted, was, read = dict[int, Form](), np.zeros_like(job.rows), job.read_forms
     for index, form in job.each_form(chosen, "Converting shapes"):
@@ -163,6 +164,7 @@ def outlined(data: Dataset, rows: Ints, progress: Progress) -> tuple[Dataset, In
     rows = without_outline(data, rows)
     forms = Outliner().outline_all(data, rows, Kind.POLYGON, progress)
     data = replace(data.snapshot(), forms=data.forms.copy())
+    data.boxes.own("edges", "kind", "form")
     for row, form in forms.items():
         data.boxes.edges[row], data.boxes.kind[row] = form.edges, form.kind
         data.boxes.form[row] = data.forms.add(form)

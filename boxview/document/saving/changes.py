@@ -16,7 +16,7 @@ from boxview.files.paths import shared_start, shown
 from boxview.files.splicing import Reader, Splice
 from boxview.files.text import decode
 from boxview.formats.sources.source import Edits
-from boxview.model.arrays import NO_ROWS
+from boxview.model.arrays import NO_ROWS, Ints, among
 from boxview.model.classes import ClassTable
 from boxview.model.dataset import Dataset
 from boxview.model.delta import Delta
@@ -55,21 +55,31 @@ class ChangeList:
         # Our own hold on what was saved: a save swaps it from another thread.
         self._document, self._saved, data = document, document.storage.saved, document.data
         rows, images = document.storage.unsaved_rows(), document.storage.unsaved_image_rows()
-        self.rows = rows[data.images.sorter(data.boxes.image[rows])]
-        self._data = data.view()  # a bulk edit may run while this is shown
+        self._rows, self._data = rows, data.snapshot()  # a bulk edit may run while this is shown
+        # Counting the rows by image finds any entry, with no sorting of millions.
+        self._images = data.images.in_order(np.arange(len(data.images)))
+        counts = np.bincount(data.boxes.image[rows], minlength=len(data.images))
+        self._starts = np.cumsum(np.append(0, counts[self._images]))
         self._delta = Delta.between(self._saved, data, NO_ROWS, data.images.in_order(images))
         self._classes = self._delta.class_ids()
-        self.first_box = len(self._classes) + len(images)  # where rows start in the list
+        self._first_box = len(self._classes) + len(images)  # where rows start in the list
 
     def __len__(self) -> int:
-        return self.first_box + len(self.rows)
+        return self._first_box + len(self._rows)
 
     def __getitem__(self, index: int) -> Entry:
-        if index >= self.first_box:
-            return self._box(index - self.first_box)
+        if index >= self._first_box:
+            return self._box(index - self._first_box)
         if index >= len(self._classes):
             return self._image(index - len(self._classes))
         return Entry(self._class(self._classes[index]))
+
+    def find(self, image: int, preferred: Ints = NO_ROWS) -> int | None:
+        """Return the index of an image's first changed box; if possible, of a preferred one."""
+        if not len(rows := self._rows_of(image)):
+            return None
+        start = self._first_box + self._starts[np.argmax(self._images == image)]
+        return int(start + among(rows, preferred).argmax())
 
     def revert(self, index: int) -> None:
         """Take back one change, or raise BoxviewError."""
@@ -86,11 +96,16 @@ class ChangeList:
         document, editor = self._document, self._document.editor
         with editor.step("revert all changes"):
             document.data.classes = self._saved.classes
-            editor.revert(self.rows, self._saved)
+            editor.revert(self._rows, self._saved)
             editor.revert_images(self._delta.images.rows, self._saved)
 
+    def _rows_of(self, image: int) -> Ints:
+        rows = self._data.boxes.rows_of(image, dead_too=True)
+        return rows[among(rows, self._rows)]
+
     def _box(self, position: int) -> Entry:
-        boxes, row = self._data.boxes, int(self.rows[position])
+        boxes, place = self._data.boxes, self._starts.searchsorted(position, "right") - 1
+        row = int(self._rows_of(int(self._images[place]))[position - self._starts[place]])
         delta = Delta.between(self._saved, self._data, np.array([row]))
 
         def side(state: Values, classes: ClassTable) -> Side | None:

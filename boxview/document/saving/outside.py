@@ -141,6 +141,7 @@ def _take_over(document: Document, fresh: dict[int, _Reread]) -> None:
 
 def _swap_boxes(data: Dataset, fresh: dict[int, _Reread]) -> None:
     data.boxes.retire(np.flatnonzero(np.isin(data.boxes.image, list(fresh))))
+    data.images.own("labelled")
     data.images.labelled[list(fresh)] = True
     files = {each.file for each in fresh.values()}
     data.problems = [problem for problem in data.problems if problem.file not in files]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from boxview.analysis.checks import Problems
@@ -17,7 +19,7 @@ from boxview.model.errors import BoxviewError
 from boxview.model.problem import Problem
 from boxview.model.progress import Progress
 from boxview.model.shape_faults import ShapeFaults
-from boxview.ui.shell.state import State
+from boxview.ui.shell.state import BULK, State
 from boxview.ui.shell.tasks import Job, Tasks
 
 
@@ -90,11 +92,17 @@ class Inspector(QObject):
             self.refilter()
             self.problems_changed.emit()
 
-    def take_shape_faults(self, faults: ShapeFaults) -> None:
-        if self._state.inspection is not None:
-            self._state.inspection.take_shape_faults(faults)
+    def take_shape_faults(self, faults: ShapeFaults, then: Callable[[], object]) -> None:
+        if (inspection := self._state.inspection) is None:
+            return
+        if np.count_nonzero(faults.bits | faults.keypoints) > 20 * BULK:
+            inspection.document.source.faults = faults
+            self._check(inspection, self.refilter, then)
+        else:
+            inspection.take_shape_faults(faults)
             self.refilter()
             self.problems_changed.emit()
+            then()
 
     def _apply(self, query: str, *, again: bool = False) -> None:
         inspection = self._state.inspection
@@ -128,16 +136,19 @@ class Inspector(QObject):
         self.problems_changed.emit()
         self.review_changed.emit()
         if inspection is not None:
-            check, take = inspection.checker(), partial(self._take_problems, inspection)
-            self._checking.start("Checking", lambda _: check(), take, quiet=True)
+            self._check(inspection, self.checked.emit)
             read = partial(_prepared, inspection)
             self._reading.start("Reading marks", read, self._take_review, quiet=True)
 
-    def _take_problems(self, inspection: Inspection, found: Problems) -> None:
-        inspection.adopt(found)
-        self._problems = inspection.problems
-        self.problems_changed.emit()
-        self.checked.emit()
+    def _check(self, inspection: Inspection, *then: Callable[[], object]) -> None:
+        def take(found: Problems) -> None:
+            inspection.adopt(found)
+            self._problems = found
+            for call in (self.problems_changed.emit, *then):
+                call()
+
+        check = inspection.checker()
+        self._checking.start("Checking", lambda _: check(), take, quiet=True)
 
     def _take_review(self, review: Review) -> None:
         self._review = review

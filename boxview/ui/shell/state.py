@@ -15,7 +15,7 @@ from PySide6.QtGui import QColor
 from boxview.document.document import Document
 from boxview.document.editor import Change, Editor
 from boxview.document.inspection import Inspection
-from boxview.model.arrays import NO_ROWS, Bools, Floats, Ints, unique
+from boxview.model.arrays import NO_ROWS, Bools, Floats, Ints, among, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
 from boxview.model.colours import class_colour
@@ -209,15 +209,11 @@ class State(QObject):
             elif not isinstance(error, Cancelled):
                 self.refused.emit(str(error))
 
-        def apart(progress: Progress) -> Result:
-            document.data.detach()
-            return work(document.editor, progress)
-
         if count > BULK:
-            self.editing, self.data = True, document.data.view()
+            self.editing, self.data = True, document.data.snapshot()
             ends = partial(self._catch_up, then), partial(self._catch_up, fail)
-            self._tasks.start(title, apart, *ends, alone=True)
-            self._tasks.wait_until_free(_QUICK_SECONDS)
+            self._tasks.start(title, partial(work, document.editor), *ends, alone=True)
+            self._tasks.wait_until_free(_QUICK_SECONDS if count < 20 * BULK else 0)
             if self.editing:
                 self.blocked_changed.emit()
             return
@@ -345,8 +341,8 @@ class State(QObject):
         return rows[~np.isin(self.data.boxes.label[rows], hidden)] if hidden else rows
 
     def selected_here(self) -> Ints:
-        here: Bools = self.data.boxes.image[self.selection] == self.image
-        return self.selection[here]
+        rows = self.rows_here()
+        return rows[among(rows, self.selection)]
 
     def only_selected(self) -> int | None:
         """Return the selected row, if there is just one and it is on the current image."""

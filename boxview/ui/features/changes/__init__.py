@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
@@ -83,30 +82,33 @@ class _Content(QSplitter):
         self.setChildrenCollapsible(False)
         self.setStretchFactor(1, 1)
         self.setSizes([340, 400, 400])
-        for signal in (state.document_changed, state.edited, state.blocked_changed):
+        for signal in (state.document_changed, state.edited):
             signal.connect(self.refresh)
+        state.blocked_changed.connect(self._show)
 
     def showEvent(self, event: QShowEvent) -> None:
         """Start at the box or the image that the user was working on."""
-        self._changes = None
         self.refresh()
         state, changes = self._state, self._changes
-        if changes is None or state.editing:
+        if changes is None:
             return
-        selected = np.isin(changes.rows, state.selection[:1])
-        here = state.data.boxes.image[changes.rows] == state.image
-        for place in np.flatnonzero(selected if selected.any() else here)[:1].tolist():
-            self._current = changes.first_box + place
-            self.refresh()
+        place = None if state.image is None else changes.find(state.image, state.selection)
+        if place is not None:
+            self._current = place
+            self._show()
         box = self._entry(self._current).row
         # Or Delete would act on a box that is nowhere to be seen.
-        state.select([box] if box is not None and here.any() else [])
+        state.select([box] if box is not None and place is not None else [])
 
     def refresh(self) -> None:
+        self._changes = None
+        self._show()
+
+    def _show(self) -> None:
         document = self._state.document
         if document is None or not self.isVisible():
             self._changes = None
-        elif not self._state.editing:
+        elif self._changes is None and not self._state.editing:
             self._changes = ChangeList(document)
         count = len(self._changes or ())
         self._current = max(min(self._current, count - 1), 0)

@@ -22,7 +22,6 @@ from boxview.document.saving.changes import Entry, Side, file_diff
 from boxview.imaging.thumbnails import Tile, crops
 from boxview.imaging.unreadable import UnreadableImage
 from boxview.model import geometry
-from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
 from boxview.model.images import ImageTable
 from boxview.model.progress import Progress
@@ -48,7 +47,6 @@ class ChangeDetail(QWidget):
         super().__init__()
         self._state, self._cropping, self._comparing = state, Job(tasks), Job(tasks)
         self._fetch: Callable[[], None] | None = None  # waits for the timer
-        self._snapshot: Dataset | None = None
         self._title, self._subtitle = ElidedLabel("strong"), ElidedLabel("muted")
         self._sides = _Side("Before"), _Side("After")
         self._diff = file_text("Diff", "What saving changes in the file")
@@ -56,8 +54,6 @@ class ChangeDetail(QWidget):
         self._timer = delayed(self, self._fetch_now, _SETTLE_MS)
         titles, sides = column(self._title, self._subtitle, gap=2), row(*self._sides, gap=10)
         self.setLayout(column(titles, sides, Grow(self._diff), margins=(12, 8, 12, 10), gap=8))
-        state.document_changed.connect(self._forget_snapshot)
-        state.edited.connect(self._forget_snapshot)
 
     def show_entry(self, entry: Entry) -> None:
         if entry.image is None:
@@ -92,9 +88,6 @@ class ChangeDetail(QWidget):
         side = min((self.width() - 34) // 2, self.height() * 2 // 5, _LARGEST_CROP)
         for each in self._sides:
             each.crop.setFixedHeight(max(side, 40))
-
-    def _forget_snapshot(self) -> None:
-        self._snapshot = None
 
     def _begin(
         self, title: str, subtitle: str, fetch: Callable[[], None] | None, with_crops: bool = False
@@ -131,8 +124,7 @@ class ChangeDetail(QWidget):
         document = self._state.document
         if document is None or self._state.blocked:  # a save may be replacing the file
             return
-        self._snapshot = self._snapshot or document.data.snapshot()
-        work = partial(file_diff, document.storage, self._snapshot, image)
+        work = partial(file_diff, document.storage, document.data.snapshot(), image)
         self._comparing.start("Comparing", work, self._show_diff, self._show_diff, quiet=True)
 
     def _show_diff(self, diff: object) -> None:

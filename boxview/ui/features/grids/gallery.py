@@ -10,7 +10,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from boxview.analysis.query import split_term
-from boxview.model.arrays import NO_ROWS, Bools, Ints, unique
+from boxview.model.arrays import NO_ROWS, Bools, Ints, among, unique
 from boxview.model.dataset import Dataset
 from boxview.model.errors import counted
 from boxview.ui.canvas.painting import paint_labels, paint_rows
@@ -22,7 +22,6 @@ from boxview.ui.features.grids.tiles import (
     Group,
     Ordering,
     Tiles,
-    among,
     outline_style,
     paint_thumb,
 )

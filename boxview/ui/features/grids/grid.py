@@ -20,10 +20,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
-from boxview.model.arrays import NO_ROWS, Ints
+from boxview.model.arrays import NO_ROWS, Ints, among
 from boxview.ui.features.grids.loader import TileLoader
 from boxview.ui.features.grids.painter import GAP, GridLayout, GridPainter
-from boxview.ui.features.grids.tiles import Group, Tiles, among
+from boxview.ui.features.grids.tiles import Group, Tiles
 from boxview.ui.shell import theme
 from boxview.ui.shell.safeguards import contained
 from boxview.ui.shell.text import tooltip

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QFont, QPainter, QPainterPath, QPen, QPixmap
 
+from boxview.model.arrays import among
 from boxview.ui.features.grids.loader import Key, Thumb, TileLoader
-from boxview.ui.features.grids.tiles import Group, Tiles, among
+from boxview.ui.features.grids.tiles import Group, Tiles
 from boxview.ui.shell import theme
 from boxview.ui.shell.icons import paint_swatch
 

@@ -13,7 +13,7 @@ from PySide6.QtCore import QRect, QRectF, QSizeF, Qt
 from PySide6.QtGui import QAction, QColor, QPainter
 
 from boxview.model import geometry
-from boxview.model.arrays import NO_ROWS, Bools, Ints, ascending, stable_order
+from boxview.model.arrays import NO_ROWS, Bools, Ints
 from boxview.ui.canvas.shapes import Style
 from boxview.ui.features.grids.loader import Key, Thumb
 from boxview.ui.shell import theme
@@ -90,14 +90,6 @@ class Tiles(ABC):
         return "Nothing matches the filter. Shift+Esc clears it."
 
 
-def among(items: Ints, sorted_items: Ints) -> Bools:
-    """Like np.isin, but no slower with a million to look among."""
-    if not len(sorted_items):
-        return np.zeros(len(items), dtype=bool)
-    found: Bools = sorted_items.take(sorted_items.searchsorted(items), mode="clip") == items
-    return found
-
-
 def paint_thumb(painter: QPainter, rect: QRect, thumb: Thumb | None) -> QRectF | None:
     """Fit a picture into a tile and return where it lies, or paint a placeholder."""
     painter.fillRect(rect, theme.colour("button"))
@@ -156,11 +148,7 @@ class Ordering:
         keys |= bits
         keys <<= self._item_bits
         keys |= items
-        if not ascending(bits):
-            order = stable_order(bits)
-            keys, groups = keys[order], groups[order]
-        keys = keys[stable_order(groups)]
-        keys.sort(kind="stable")  # one pass, unless the items came in no order
+        keys.sort()
         kept = self._keys if stale is None else self._keys[~stale.take(self.items)]
         self._keys = np.insert(kept, kept.searchsorted(keys), keys) if len(kept) else keys
         self.items = self._keys & ((1 << self._item_bits) - 1)

@@ -262,12 +262,16 @@ class ProblemList(QObject):
             self._place()
 
     def _take_shapes(self, faults: ShapeFaults) -> None:
-        if (problems := self._inspector.problems) is not None:
-            errors = problems.count("error")
-            self._inspector.take_shape_faults(faults)
-            if problems.count("error") > errors:
+        def errors() -> int:
+            problems = self._inspector.problems
+            return 0 if problems is None else problems.count("error")
+
+        def show(before: int) -> None:
+            if errors() > before:
                 self._open_in.add(IMAGE_VIEW)
                 self._place()
+
+        self._inspector.take_shape_faults(faults, partial(show, errors()))
 
     def _check_pixels(self) -> None:
         if self._pixels.task is None:

@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable, Mapping
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
@@ -39,6 +38,8 @@ class BoxProperties(QWidget):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
+        self._selection: object = None
+        self._used: list[list[int]] = []  # its classes, and its sets of attributes
         self.flags: dict[str, QCheckBox] = {}
         self.class_button = button("Class", self._pick_class, _PICK_TIP, "picker")
         self.others_button = button("Attributes", self._edit_others, look="link")
@@ -61,8 +62,14 @@ class BoxProperties(QWidget):
             return
         holds = state.document.holds
         self._offer_flags(holds.flags)
-        self._show_class()
-        used = unique(state.data.boxes.attributes[state.selection]).tolist()
+        if self._selection is not state.selection:  # every edit makes a new array
+            self._selection, boxes = state.selection, state.data.boxes
+            self._used = [
+                unique(column.take(state.selection)).tolist()
+                for column in (boxes.label, boxes.attributes)
+            ]
+        labels, used = self._used
+        self._show_class(labels)
         sets = [state.data.attributes[index] for index in used]
         for name, box in self.flags.items():
             values = {bool(each.get(name)) for each in sets}
@@ -90,9 +97,8 @@ class BoxProperties(QWidget):
             self._flag_row.insertWidget(place, box)
             self.flags[name] = box
 
-    def _show_class(self) -> None:
+    def _show_class(self, labels: list[int]) -> None:
         state = self._state
-        labels = np.flatnonzero(np.bincount(state.data.boxes.label[state.selection])).tolist()
         class_id = labels[0] if len(labels) == 1 else None if labels else state.active_class
         if class_id is None:
             name = f"{len(labels):,} classes" if labels else "Name a class"
