@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -67,11 +69,13 @@ def load(
     progress: Progress | None = None,
     *,
     on_preview: Callable[[Document], None] | None = None,
+    on_glimpse: Callable[[Document], None] | None = None,
     remembered: bool = True,
 ) -> Document:
     """Read a dataset; any thread may call this.
 
     For a large one, on_preview first gets a Document of its first images, for display only.
+    Where that would be slow, on_glimpse may get one of the first image alone.
     With remembered off, earlier choices in the Import panel are ignored.
     """
     progress = progress or Progress()
@@ -80,7 +84,14 @@ def load(
     try:
         place, archive = _place(request.path, progress)
         with early_start(registry.__name__) as start_helpers:
-            layout = _find(place, request.options, Survey(progress, start_helpers), progress)
+
+            @cache
+            def on_large() -> None:
+                start_helpers()
+                if on_glimpse is not None and (first := _glimpse(place, request.options, progress)):
+                    on_glimpse(Document(first, request, archive, load))
+
+            layout = _find(place, request.options, Survey(progress, on_large), progress)
             shared = stored_options.shared_choices(layout) if remembered else Options()
             if (chosen := request.options.over(shared)) != request.options:
                 request = Request(request.path, chosen)
@@ -148,6 +159,13 @@ def _find(place: str, options: Options, survey: Survey, progress: Progress) -> L
         if not recover([layout.root, *layout.label_places], progress):
             return layout
     return registry.find_layout(place, options, Survey(progress))
+
+
+def _glimpse(place: str, options: Options, progress: Progress) -> Source | None:
+    with suppress(BoxviewError):  # the whole reading tells what is wrong, or that it was cancelled
+        if (layout := registry.glimpse(place, options, progress)) is not None:
+            return _read(layout, options.over(stored_options.shared_choices(layout)), progress)
+    return None
 
 
 def _read(layout: Layout, options: Options, progress: Progress) -> Source:

@@ -133,6 +133,20 @@ class Survey:
         return folder
 
 
+class Glance(Survey):
+    """Sees only the first entries of each folder, and gives up on a large tree."""
+
+    def _list(self, path: str) -> Folder:
+        folder = Folder(path)
+        with suppress(OSError), os.scandir(path) as entries:
+            if some := list(islice(entries, 5 * _FEW_ENTRIES)):
+                self._seen += len(some)
+                _sort_into(folder, some)
+        if self._seen > _ENTRIES_AT_ONCE:
+            raise BoxviewError(f"There is too much around {path} for a glance.")
+        return folder
+
+
 def split_zips(folder: str) -> list[str]:
     """Return zips such as train.zip and test.zip, unless any dataset lies unpacked beside them."""
     try:

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from boxview.files.paths import is_inside, shown
-from boxview.files.survey import Survey, kind_of
+from boxview.files.survey import Glance, Survey, kind_of
 from boxview.formats.codec import Codec
 from boxview.formats.codecs.coco.codec import Coco
 from boxview.formats.codecs.createml import CreateMl
@@ -30,6 +30,7 @@ from boxview.formats.codecs.voc.codec import Voc
 from boxview.formats.codecs.yolo.codec import Yolo
 from boxview.formats.discovery import roles
 from boxview.formats.discovery.layout import Layout
+from boxview.formats.discovery.listed import ListLayout
 from boxview.formats.discovery.paired import PairedLayout, find_unlabelled
 from boxview.formats.discovery.place import LABEL_KINDS, Place, places_above
 from boxview.formats.format import Format
@@ -91,6 +92,16 @@ def find_layout(path: str, options: Options, survey: Survey) -> Layout:
             message = f"Cannot look into this folder: {why}. What it holds is left out."
             layout.problems.append(Problem("bad-file", "error", message, folder))
     return layout
+
+
+def glimpse(path: str, options: Options, progress: Progress) -> Layout | None:
+    """Return a layout of a large dataset's first image, if that takes no full survey."""
+    from boxview.formats.codecs.coco.glimpse import first_image
+
+    layout = find_layout(path, options, Glance(progress))
+    if isinstance(layout, ListLayout) and layout.format == Coco.name:
+        return first_image(layout, progress)
+    return None
 
 
 def _may_hold_labels(path: str, top: str) -> bool:

@@ -54,6 +54,7 @@ class ListLayout(Layout):
     samples: list[Callable[[], set[str]]] = field(default_factory=list)  # each file's image names
     unwritten: list[str] = field(default_factory=list)  # files that unlisted images would start
     passed: list[str] = field(default_factory=list)  # unread files about the same images
+    excerpt: bytes | None = None  # is read in the place of the one file
 
     def add_file(self, path: str, split: str) -> None:
         """Take in the file that a save has made for a new split."""

@@ -179,6 +179,9 @@ class ActionTable(QObject):
 
 
 def _describe(action: Action, made: QAction, text: str, refusal: str | None = None) -> None:
+    if made.data() == (said := f"{text}\n{refusal}"):
+        return
+    made.setData(said)
     keys = f" ({action.keys_text})" if action.keys else ""
     made.setText(caption(text))
     made.setToolTip(tooltip(refusal or f"{action.tip or text.rstrip('…')}{keys}"))

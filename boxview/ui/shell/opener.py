@@ -79,7 +79,14 @@ class Opener(QObject):
                 self._tasks.post(partial(self._preview, progress, document))
                 self._tasks.let_window_paint()
 
-            return load(path, options, progress, on_preview=preview, remembered=remembered)
+            return load(
+                path,
+                options,
+                progress,
+                on_preview=preview,
+                on_glimpse=preview,
+                remembered=remembered,
+            )
 
         unblock = self._state.block("The dataset is still loading. It can be edited in a moment.")
         title = f"Opening {os.path.basename(os.path.abspath(path))}"
@@ -141,7 +148,9 @@ class Opener(QObject):
         if self._load is not None and self._load.task.progress is progress:
             self._load.go_back = self._load.go_back or self._way_back()
             self._state.set_document(document)
-            self._notices.post("preview", "These are the first images. The rest is still loading.")
+            self._notices.post(
+                "preview", "This is only the start of the dataset. The rest is loading."
+            )
 
     def _way_back(self) -> Callable[[], None]:
         state, query = self._state, self._inspector.query

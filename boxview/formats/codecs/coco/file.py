@@ -52,6 +52,8 @@ class CocoFile(Struct):
         progress: Progress,
     ) -> Records:
         """Raises OSError, NotText or BadJson."""
+        if (held := self.text) is not None:
+            return self.scan(lambda a, b: held.utf8[a:b], 0, Records(ids, pool), progress)
         status = os.stat(self.path)
         check_readable(status, limits.JSON_FILE_BYTES)
         if status.st_size > LARGE_BYTES and (stamp := stamp_of(self.path, quick=True)):
@@ -113,7 +115,7 @@ def load_files(
     loaded = Loaded()
     parts, failures = loaded.parts, loaded.failures
     for path, split in zip(layout.label_places, layout.splits, strict=True):
-        file = CocoFile(path, split, loaded.files)
+        file = CocoFile(path, split, loaded.files, Text(layout.excerpt) if layout.excerpt else None)
         try:
             records = file.load(loaded.ids, loaded.pool, encoding, helpers, progress)
             parts.append(Part(file, records, records.annotations()))

@@ -75,7 +75,7 @@ def _linked(layout: ListLayout, options: Options, helpers: Helpers, progress: Pr
     compute = partial(link, layout, others, options, helpers, progress)
     with suppress(OSError):
         size = sum(map(os.path.getsize, paths))
-    if size <= CACHED_ABOVE:
+    if size <= CACHED_ABOVE or layout.excerpt is not None:
         return compute()
     manner = layout.root, layout.splits, layout.unlisted, options.encoding, options.split, others
     listings = ("/".join([folder.path, "", *folder.names("image")]) for folder in layout.folders)

@@ -143,6 +143,7 @@ class NotationRow(QObject):
         super().__init__(grid.parentWidget())
         self.notation = notation
         self.fields = [number_field() for _ in range(4)]
+        self._own: bool | None = None
         self._state = state
         self._edges: Floats | None = None
         self._typed: Floats | None = None  # all four numbers, once one was typed
@@ -168,7 +169,9 @@ class NotationRow(QObject):
             widget.setVisible(visible)
 
     def set_notation(self, notation: Notation, own: bool) -> None:
-        self.notation = notation
+        if (notation, own) == (self.notation, self._own):
+            return
+        self.notation, self._own = notation, own
         set_look(self._title, "strong" if own else "muted")
         self._title.setToolTip("The dataset's files use this notation" if own else "")
         self._title.setText(notation.title)
