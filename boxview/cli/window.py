@@ -93,11 +93,14 @@ def window(
     with explaining_missing_libraries():
         _import_qt()
         from boxview.ui import app
+
+    def prepare(main: MainWindow) -> None:
         from boxview.ui.features.predictions import PredictionsFeature
 
-    def start(main: MainWindow) -> None:
         if predictions_path is not None:
             main.feature(PredictionsFeature).loader.load_once_opened(predictions_path, how)
+
+    def start(main: MainWindow) -> None:
         if demo:
             main.opener.open_demo()
         elif path is not None:
@@ -105,9 +108,9 @@ def window(
 
     app.start_qt(give_up, None if screenshot is None else "offscreen")
     if screenshot is None:
-        app.run_window(start)
+        app.run_window(start, prepare)
     else:
-        app.take_screenshot(screenshot, start)
+        app.take_screenshot(screenshot, start, prepare)
 
 
 def _require_display() -> None:

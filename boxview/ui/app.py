@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication
 
 from boxview.files.state import log_exception
 from boxview.model.errors import BoxviewError
-from boxview.ui.features import FEATURES
+from boxview.ui.features.image_view import ImageView
 from boxview.ui.shell.safeguards import Collector
 from boxview.ui.shell.settings import Settings
 from boxview.ui.shell.window import MainWindow
@@ -64,18 +64,31 @@ def fault_reporter(window: MainWindow) -> Callable[..., None]:
     return report
 
 
-def run_window(start: Start) -> None:
-    """Show the window, let start open something in it, and return when it has closed."""
-    window = MainWindow(FEATURES, Settings())
+def run_window(start: Start, prepare: Start) -> None:
+    """Show the window, let start open something in it, and return when it has closed.
+
+    A small dataset's picture shows before the panels are made. Prepare follows those.
+    """
+    window = MainWindow([ImageView], Settings())
     sys.excepthook = fault_reporter(window)
-    with _noting_interrupts(window, lambda: QTimer.singleShot(0, window.close)):
-        gc.freeze()  # all this stays, so no collection need look at it
+    gc.freeze()  # all this stays, so no collection need look at it
+    with window.tasks.holding_results():
         start(window)
-        window.tasks.wait(_SMALL_DATASET_SECONDS)
-        window.pictures.wait(_SMALL_DATASET_SECONDS)
-        window.show_as_before()
+        if window.opener.peek(_SMALL_DATASET_SECONDS):
+            window.show_picture_alone()
+        _complete(window, prepare)
+    with _noting_interrupts(window, lambda: QTimer.singleShot(0, window.close)):
+        if not window.isVisible():
+            window.show_as_before()
         QApplication.exec()
     sys.excepthook = sys.__excepthook__
+
+
+def _complete(window: MainWindow, prepare: Start) -> None:
+    from boxview.ui.features.all import FEATURES
+
+    window.install(each for each in FEATURES if each is not ImageView)
+    prepare(window)
 
 
 @contextmanager
@@ -91,22 +104,22 @@ def _noting_interrupts(window: MainWindow, note: Callable[[], object]) -> Iterat
         signal.signal(signal.SIGINT, before)
 
 
-def take_screenshot(file: str, start: Start, arrange: Start | None = None) -> None:
+def take_screenshot(file: str, start: Start, prepare: Start) -> None:
     """Save a picture of the window once all has loaded. It leaves the user's settings alone."""
-    window = MainWindow(FEATURES, Settings(persistent=False))
+    window = MainWindow([ImageView], Settings(persistent=False))
+    _complete(window, prepare)
     failures: list[str] = []
     window.opener.failed.connect(failures.append)
     interrupted = Event()
     try:
         with _noting_interrupts(window, interrupted.set):
             window.show()
-            for step in filter(None, (start, arrange)):
-                step(window)
-                _wait_until_idle(window, interrupted)
-                if interrupted.is_set():
-                    return
-                if failures:
-                    raise BoxviewError(failures[0])
+            start(window)
+            _wait_until_idle(window, interrupted)
+        if interrupted.is_set():
+            return
+        if failures:
+            raise BoxviewError(failures[0])
         if not window.grab().save(file):
             raise BoxviewError(
                 f"Cannot write {file}. Name a .png or .jpg file in a folder that you can write to."

@@ -23,7 +23,7 @@ from boxview.document.layers.bring_in import plan_incoming
 from boxview.document.layers.options import PredictionOptions
 from boxview.document.loading import load
 from boxview.ui import app
-from boxview.ui.features import FEATURES
+from boxview.ui.features.all import FEATURES
 from boxview.ui.features.classes import dialogs as class_dialogs
 from boxview.ui.features.editing import edits
 from boxview.ui.features.image_view import ImageView

@@ -38,9 +38,16 @@ from boxview.cli import launch
 class Hook:  # waits for the canvas, so that all is imported in its usual order
     def find_spec(self, name, *_):
         if name == "boxview.ui.canvas.canvas":
-            from boxview.ui.canvas import backdrop
-            paint = backdrop.paint_picture
-            backdrop.paint_picture = lambda *arguments: (paint(*arguments), os._exit(0))
+            from boxview.ui.canvas import backdrop, painting
+            paint_picture, paint_labels = backdrop.paint_picture, painting.paint_labels
+            def labels(painter, view, state, rows, width):
+                paint_labels(painter, view, state, rows, width)
+                if len(rows) and (state.editable or "ONCE_EDITABLE" not in os.environ):
+                    os._exit(0)
+            def picture(*arguments):
+                paint_picture(*arguments)
+                painting.paint_labels = labels
+            backdrop.paint_picture = picture
 sys.meta_path.insert(0, Hook())
 launch.run()
 """
@@ -70,21 +77,30 @@ def _use_any_display():
 
 def launch(bench):
     _use_any_display()
-    ours, bare, least = in_turns(
-        partial(run, "-c", _FIRST_PICTURE, "--demo", TMPDIR=bench.scratch),
+    demo = partial(run, "-c", _FIRST_PICTURE, "--demo", TMPDIR=bench.scratch)
+    bare, ours, ready, least = in_turns(
         partial(run, "-c", _BARE_WINDOW),
+        demo,
+        partial(demo, ONCE_EDITABLE=1),
         partial(run, "-c", _LIBRARIES + _BARE_WINDOW, OPENBLAS_NUM_THREADS=1),
         rounds=21,
     )
     table("Work", "boxview", "Bare PySide6 window", "Ratio", "Target")
-    ratio_row("Launch to first picture", ours.seconds, bare.seconds, 3)
-    times = f"{least.seconds:.2f} s", f"{bare.seconds:.2f} s"
-    row(
-        "A bare window with boxview's libraries",
-        *times,
-        f"{least.seconds / bare.seconds:.2f} ×",
-        "",
-    )
+    ratio_row("Launch to the demo's picture", ours.seconds, bare.seconds, 3)
+    for work, timed in (
+        ("Launch until it can be edited, with all panels", ready),
+        ("A bare window with boxview's libraries", least),
+    ):
+        times = f"{timed.seconds:.2f} s", f"{bare.seconds:.2f} s"
+        row(work, *times, f"{timed.seconds / bare.seconds:.2f} ×", "")
+
+    huge = bench.data("bare-1180000", 1_180_000, formats=("coco",), polygons=False)
+    shutil.rmtree(bench.home, ignore_errors=True)  # no launch lasts until the cache is filled
+    launches = (partial(run, "-c", _FIRST_PICTURE, each / "coco") for each in (bench.large, huge))
+    ours, large, largest = in_turns(demo, *launches, rounds=7)
+    table("Launch to the first picture with its boxes", "Time", "The demo", "Ratio", "Target")
+    ratio_row("COCO, 118,287 images", large.seconds, ours.seconds, 2)
+    ratio_row("COCO, 1,180,000 images", largest.seconds, ours.seconds, 3)
 
 
 def opening(bench):

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 import pytest
 from PIL import Image
 
+from tests.document.layers.scene import text_rows
 from tests.samples import make_coco, make_voc, tree, write
 
 only_linux = pytest.mark.skipif(sys.platform != "linux", reason="about X11")
@@ -70,7 +71,9 @@ def test_the_first_picture_waits_for_nothing_that_it_does_not_need(tmp_path):
     script = """
 import os, sys
 from boxview.cli import launch
+from boxview.ui import app
 from boxview.ui.canvas import canvas
+app._SMALL_DATASET_SECONDS = 30
 canvas.paint_picture = lambda *_: (print(*sys.modules, flush=True), os._exit(0))
 launch.run()
 """
@@ -80,7 +83,7 @@ launch.run()
         "boxview.formats.codecs.coco.read",
         "boxview.formats.predictions.registry",
         "boxview.formats.codecs.voc.write",
-        "boxview.ui.features.grids.view",
+        "boxview.ui.features.all",
         "boxview.ui.widgets.forms",
         "hotcoco",
         "numpy.random",
@@ -91,6 +94,35 @@ launch.run()
     }
     assert all(map(find_spec, unneeded))
     assert not imported & unneeded
+
+
+def test_the_panels_that_follow_the_first_picture_know_the_dataset(tmp_path):
+    script = """
+import os, sys
+from boxview.cli import launch
+from boxview.ui import app
+from boxview.ui.features.image_view import ImageView
+def note(window):
+    state = window.state
+    if state.inspection and state.inspection.comparison:
+        menus = [each.text() for each in window.menuBar().actions()]
+        print(menus.count("&View"), window.action_table["save"].isEnabled(), end=" ")
+        canvas = window.feature(ImageView).canvas
+        print(window.workspace.left.count(), window.focusWidget() is canvas)
+        print(shown, window.pictures.current() is picture, flush=True)
+        os._exit(0)
+def complete(window, prepare, complete=app._complete):
+    global shown, picture
+    shown, picture = window.isVisible(), window.pictures.current()
+    complete(window, prepare)
+    window.inspector.problems_changed.connect(lambda: window.tasks.post(lambda: note(window)))
+app._SMALL_DATASET_SECONDS, app._complete = 30, complete
+sys.argv += ["--predictions", os.path.join(sys.argv[1], os.pardir, "found")]
+launch.run()
+"""
+    text_rows(tmp_path / "found")
+    said = run_script(script, make_voc(tmp_path / "set"))
+    assert said.split() == ["1", "True", "1", "True", "True", "True"]
 
 
 def test_a_question_at_launch_waits_for_the_window(tmp_path):

@@ -11,7 +11,7 @@ from PySide6.QtGui import QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QLineEdit
 
-from boxview.ui.features import FEATURES
+from boxview.ui.features.all import FEATURES
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.shell.settings import Settings
 from boxview.ui.shell.window import MainWindow

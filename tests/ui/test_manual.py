@@ -2,7 +2,7 @@
 
 import re
 
-from boxview.ui.features import FEATURES
+from boxview.ui.features.all import FEATURES
 from tests.manual import PAGES, blocks, code_in, rows, section
 from tests.samples import make_yolo
 

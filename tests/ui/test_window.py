@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
 from boxview.document import loading
 from boxview.document.layers.options import PredictionOptions
-from boxview.ui.features import FEATURES
+from boxview.ui.features.all import FEATURES
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.features.predictions import PredictionsFeature
 from boxview.ui.shell import opener, theme
@@ -23,7 +23,7 @@ from tests.ui.driver import LEFT, PLAIN, SHIFT
 def preview(user, path, monkeypatch):
     """Start a load that shows its first images and never ends."""
 
-    def endless(path, options, progress, on_preview, remembered):
+    def endless(path, options, progress, on_preview, **_):
         on_preview(loading.load(path))
         while True:
             progress.report("Reading", 1, 2)

@@ -49,6 +49,7 @@ class ImageView(QObject):
         self._apply_switches()
         self._tools = column(gap=4)
         strip = holding(column(self._tools, None, margins=(4, 6, 4, 6)))
+        strip.setFixedWidth(38)  # also before the tools are there
         page = holding(row(strip, Grow(canvas), gap=0), "backdrop")
         page.setFocusProxy(canvas)
         window.add_view(IMAGE_VIEW, page, "One image with its annotations")

@@ -115,6 +115,7 @@ class ActionTable(QObject):
     def fill_menu_bar(self, bar: QMenuBar) -> None:
         items: dict[str, list[tuple[int, QAction]]] = {title: [] for title in MENUS}
         nested: dict[str, QMenu] = {}
+        bar.clear()
         for action in self:
             title, _, inner = action.menu.partition("/")
             if action.family is not None:

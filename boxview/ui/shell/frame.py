@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, TypeGuard, get_args
 
 from PySide6.QtCore import QSize, Qt
@@ -163,6 +164,22 @@ class Workspace(QSplitter):
             sizes = stored.get(name)
             if _are_sizes(sizes) and len(sizes) == splitter.count():
                 splitter.setSizes(sizes)
+
+    def is_wanted(self, side: str, settings: Settings) -> bool:
+        return settings.get(f"show_{side}", side == "right" or self.window().width() >= NARROW)
+
+    @contextmanager
+    def keeping_room(self, settings: Settings) -> Iterator[None]:
+        """Fill the sides, which have no panels yet, with blanks."""
+        blanks = QWidget(), QWidget()
+        for side, blank in zip((self.left, self.right), blanks, strict=True):
+            side.addWidget(blank)
+        self.restore(settings)
+        for name in ("left", "right"):
+            self._splitters()[name].setVisible(self.is_wanted(name, settings))
+        yield
+        for blank in blanks:
+            blank.setParent(None)
 
     def store(self, settings: Settings) -> None:
         if self.isVisible():  # or the sizes were never laid out

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from boxview.analysis.checks import Problems
 from boxview.analysis.query import Matches, QueryError, with_classes_of, with_terms
 from boxview.document.editor import Change
-from boxview.document.inspection import Inspection
 from boxview.document.review import Review
 from boxview.model.arrays import Ints
 from boxview.model.errors import BoxviewError
@@ -21,6 +20,10 @@ from boxview.model.progress import Progress
 from boxview.model.shape_faults import ShapeFaults
 from boxview.ui.shell.state import BULK, State
 from boxview.ui.shell.tasks import Job, Tasks
+
+if TYPE_CHECKING:
+    from boxview.analysis.checks import Problems
+    from boxview.document.inspection import Inspection
 
 
 class Inspector(QObject):

@@ -31,6 +31,7 @@ from boxview.ui.shell.tasks import Task, Tasks
 class _Load(Struct):
     task: Task
     unblock: Callable[[], None]
+    read: list[Document]  # once the task has ended well
     go_back: Callable[[], None] | None = None  # set once a preview shows
 
 
@@ -72,26 +73,31 @@ class Opener(QObject):
         """Open a dataset with no question asked: unsaved edits are dropped if it opens."""
         self._abandon()
         self._remember()
-        request = Request(path, options or Options())
+        request, read = Request(path, options or Options()), list[Document]()
 
         def work(progress: Progress) -> Document:
             def preview(document: Document) -> None:
                 self._tasks.post(partial(self._preview, progress, document))
                 self._tasks.let_window_paint()
 
-            return load(
-                path,
-                options,
-                progress,
-                on_preview=preview,
-                on_glimpse=preview,
-                remembered=remembered,
-            )
+            loader = partial(load, on_preview=preview, on_glimpse=preview)
+            read.append(loader(path, options, progress, remembered=remembered))
+            return read[0]
 
         unblock = self._state.block("The dataset is still loading. It can be edited in a moment.")
         title = f"Opening {os.path.basename(os.path.abspath(path))}"
         task = self._tasks.start(title, work, self._arrive, partial(self._fail, request))
-        self._load = _Load(task, unblock)
+        self._load = _Load(task, unblock, read)
+
+    def peek(self, seconds: float) -> bool:
+        """Put a dataset that is read so soon into the State, to be looked at until it arrives."""
+        if self._load is None:
+            return False
+        self._tasks.running[self._load.task].join(seconds)
+        for document in (read := self._load.read[:]):
+            image = _start_image(document, last_image(self._settings, document))
+            self._state.set_document(document, image, inspected=False)
+        return bool(read)
 
     def replace_reading(self, fresh: Document) -> None:
         """Show a newer reading of the open dataset, at the same image."""
@@ -174,10 +180,7 @@ class Opener(QObject):
         previewed = finished.go_back is not None
         if previewed and state.image not in (None, state.data.images.first_with_picture()):
             wanted = state.data.images.paths[state.image or 0]  # the user has moved on already
-        image = document.start_image
-        if image is None and wanted is not None:
-            image = document.data.images.find(wanted)
-        state.set_document(document, image)
+        state.set_document(document, _start_image(document, wanted))
         finished.unblock()
         self._remember()
         self.opened.emit()
@@ -202,3 +205,9 @@ class Opener(QObject):
     def _report(self, message: str) -> None:
         self._notices.post("open", message, "error")
         self.failed.emit(message)
+
+
+def _start_image(document: Document, wanted: str | None) -> int | None:
+    if document.start_image is not None or wanted is None:
+        return document.start_image
+    return document.data.images.find(wanted)

@@ -52,6 +52,7 @@ class Pictures(QObject):
         self._pending: dict[_Key, Future[Picture]] = {}
         self._pool = ThreadPoolExecutor(2, thread_name_prefix="boxview-picture")
         self._look_ahead = delayed(self, self._fetch_neighbours, _LOOK_AHEAD_MS)
+        self._request: object = None
         state.document_changed.connect(self._forget)
         self._path: str | None = None  # under which the current picture was asked for
         state.image_changed.connect(self._fetch_around)
@@ -87,7 +88,11 @@ class Pictures(QObject):
         return images.paths[image], images.shown_orientation(image), full
 
     def _forget(self) -> None:
-        self._cache.clear()
+        """The picture of a preview stays when the whole reading takes its place."""
+        document, before = self._state.document, self._request
+        self._request = document and document.request
+        if self._request is not before:
+            self._cache.clear()
 
     def _follow_save(self, change: Change) -> None:
         """A save may move pictures, and give the path of one to another."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -14,7 +14,6 @@ from PySide6.QtGui import QColor
 
 from boxview.document.document import Document
 from boxview.document.editor import Change, Editor
-from boxview.document.inspection import Inspection
 from boxview.model.arrays import NO_ROWS, Bools, Floats, Ints, among, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.classes import ClassTable
@@ -27,6 +26,9 @@ from boxview.model.notation import NOTATIONS, Notation
 from boxview.model.progress import Progress
 from boxview.ui.shell.form_cache import FormCache
 from boxview.ui.shell.tasks import Tasks
+
+if TYPE_CHECKING:
+    from boxview.document.inspection import Inspection
 
 IMAGE_VIEW = "Image"
 DIGITS = range(1, 10)  # the keys that stand for classes
@@ -111,13 +113,19 @@ class State(QObject):
 
     # The document
 
-    def set_document(self, document: Document | None, image: int | None = None) -> None:
+    def set_document(
+        self, document: Document | None, image: int | None = None, *, inspected: bool = True
+    ) -> None:
         self.finish_editing()
         if self._unsubscribe is not None:
             self._unsubscribe()
         if self.inspection is not None:
             self.inspection.close()
-        self.inspection = Inspection(document) if document else None  # it must hear of edits first
+        self.inspection = None
+        if document is not None and inspected:
+            from boxview.document.inspection import Inspection
+
+            self.inspection = Inspection(document)  # it must hear of edits first
         self.came_from = None
         self._unsubscribe = document.editor.subscribe(self._follow) if document else None
         self._reset(document)

@@ -6,13 +6,14 @@ import inspect
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import TypeVar
 
 from PySide6 import QtCore, QtGui, QtWidgets
-from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from boxview.files.state import log_exception
 from boxview.model.errors import BoxviewError, Cancelled
@@ -112,6 +113,13 @@ class Tasks(QObject):
         else:
             self._waiting.append(call)
 
+    @contextmanager
+    def holding_results(self) -> Iterator[None]:
+        self._alone = Task("", quiet=True)
+        yield
+        self._alone = None
+        self._resume()
+
     def wait_until_free(self, seconds: float | None = None) -> None:
         """Hold up the window for the task that runs alone, and take its result if it ends."""
         if self._alone is not None:
@@ -150,13 +158,6 @@ class Tasks(QObject):
                     raise Cancelled
         import_module(module)
 
-    def wait(self, seconds: float) -> None:
-        """Give the running tasks this long, and take the results of those that end."""
-        deadline = time.monotonic() + seconds
-        for thread in self.running.values():
-            thread.join(max(deadline - time.monotonic(), 0))
-        QCoreApplication.sendPostedEvents(self)
-
     def close(self) -> None:
         """Cancel everything and wait for it to end."""
         self._closed = True
@@ -185,8 +186,11 @@ class Tasks(QObject):
             if not task.abandoned:
                 outcome()
         finally:
-            while self._waiting and self._alone is None and not self._closed:
-                self._waiting.pop(0)()
+            self._resume()
+
+    def _resume(self) -> None:
+        while self._waiting and self._alone is None and not self._closed:
+            self._waiting.pop(0)()
 
     def report(self, error: BoxviewError) -> None:
         if not isinstance(error, Cancelled):

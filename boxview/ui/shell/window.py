@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QObject, QSize, Signal
+from PySide6.QtCore import QByteArray, QEventLoop, QObject, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
-from PySide6.QtWidgets import QMainWindow, QWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
 
 from boxview.files.state import resource
 from boxview.model.errors import BoxviewError, Cancelled
@@ -33,6 +34,7 @@ Feature = Callable[["MainWindow"], object]
 Installed = TypeVar("Installed", bound=QObject)
 
 USUAL_SIZE = QSize(1440, 900)
+_PAINT_SECONDS = 0.2
 Result = TypeVar("Result")
 
 
@@ -77,11 +79,27 @@ class MainWindow(QMainWindow):
         self.tasks.ready_to_paint = self._has_all_to_paint
         self.tasks.failed.connect(lambda text: self.notices.post("failed", text, "error"))
 
-        self._features = [install(self) for install in features]
-        self.action_table.fill_menu_bar(self.menuBar())
+        self._features: list[object] = []
         self.resize(USUAL_SIZE)
-        self.workspace.restore(settings)
+        self.install(features)
         self._show_document()
+
+    def install(self, features: Iterable[Feature]) -> None:
+        self._features += [install(self) for install in features]
+        self.action_table.fill_menu_bar(self.menuBar())
+        self.workspace.restore(self.settings)
+
+    def show_picture_alone(self) -> None:
+        """Paint the picture where it will stay once the panels are there. Input waits."""
+        with self.workspace.keeping_room(self.settings):
+            self.show_as_before()
+            deadline = time.monotonic() + _PAINT_SECONDS
+            while time.monotonic() < deadline:
+                self.pictures.wait(_PAINT_SECONDS)
+                ready = self._has_all_to_paint()
+                QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+                if ready:
+                    break
 
     def add_view(
         self, title: str, widget: QWidget, tip: str, hint: str = "", keys: tuple[str, ...] = ()

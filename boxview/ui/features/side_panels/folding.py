@@ -10,7 +10,6 @@ from boxview.ui.features.grids import CROPS, GALLERY
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.shell.actions import Action
 from boxview.ui.shell.controls import icon_button
-from boxview.ui.shell.frame import NARROW
 from boxview.ui.shell.icons import icon
 from boxview.ui.shell.state import IMAGE_VIEW
 from boxview.ui.shell.window import MainWindow
@@ -72,8 +71,7 @@ class Folding(QObject):
 
     def _is_open(self, side: str) -> bool:
         lent = self._window.state.view == IMAGE_VIEW and side in (self._lent or ())
-        usual = side == "right" or self._window.width() >= NARROW
-        return self._window.settings.get(f"show_{side}", usual) and not lent
+        return self._window.workspace.is_wanted(side, self._window.settings) and not lent
 
     def _toggle(self, side: str) -> None:
         self._window.settings.set(f"show_{side}", not self._is_open(side))
