@@ -129,8 +129,7 @@ class Inspection:
         if self.comparison is not None:
             return self.comparison.filter(query, self._marks())
         for term in parse(query):
-            words = {term.key, *(f"{term.key}:{value.text.lower()}" for value in term.values)}
-            if asked := words & _NEED_PREDICTIONS:
+            if asked := term.asked & _NEED_PREDICTIONS:
                 raise QueryError(
                     f"{min(asked)} needs a model's predictions. Load some.", term.start, term.end
                 )
