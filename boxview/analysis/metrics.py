@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,14 +22,13 @@ from boxview.analysis.matching import (
     share_inside,
 )
 from boxview.analysis.shape_overlap import form_iou
-from boxview.analysis.shape_records import comparable, predicted_area, shape_fields
 from boxview.model import geometry
 from boxview.model.arrays import Bools, Floats, Ints, positions_of, unique
 from boxview.model.boxes import BoxTable
 from boxview.model.dataset import Dataset
 from boxview.model.forms import Form
 from boxview.model.progress import Progress
-from boxview.model.shapes import Kind, Size
+from boxview.model.shapes import Kind, Mask, OrientedBox, Size
 
 METRICS = {"coco": "COCO", "voc07": "VOC 2007, 11 points", "voc12": "VOC 2012, by area"}
 # What may be compared, by hotcoco's name for it.
@@ -64,6 +64,9 @@ _PERSON_KEYPOINTS = 17
 _PER_STEP = 100_000  # predictions
 _CLASSES_PER_STEP = 100
 _FORMS_AT_ONCE = 1000
+Fields = dict[str, Any]
+
+_PERSON_IN_BOX = 0.53  # the share that Ultralytics takes for a pose's area
 
 
 class Scoring(Struct, frozen=True):
@@ -177,7 +180,7 @@ def _pairs(scoring: Scoring, own: Ints, rows: Ints, least: float, crowd: bool = 
         return overlapping(*sides, least, same_class=True, measure=measure)
     near = overlapping(*sides, 0, same_class=True)
     first, second = (
-        (comparable(form, scoring.iou_type, size) for form, size in scoring.forms(*side))
+        (_comparable(form, scoring.iou_type, size) for form, size in scoring.forms(*side))
         for side in ((scoring.shapes, near.first), (scoring.data, near.second))
     )
     overlap = [form_iou(a, b, crowd=crowd) for a, b in zip(first, second, strict=True)]
@@ -242,7 +245,7 @@ def _shape_run(scoring: Scoring, rows: Ints, own: Ints, class_ids: list[int]) ->
         for row, (form, size) in zip(chosen.tolist(), scoring.forms(side, chosen), strict=True):
             if side is not data and side.boxes.kind[row] == Kind.MASK and form.shape is None:
                 form = Form(np.zeros(4))  # an empty mask finds nothing, whatever its box
-            fields = shape_fields(form, scoring.iou_type, size, count)
+            fields = _shape_fields(form, scoring.iou_type, size, count)
             fields["bbox"] = _xywh(side.boxes, np.array([row]))[0].tolist()
             owners = {
                 "image_id": ids[side.boxes.image[row]],
@@ -255,7 +258,7 @@ def _shape_run(scoring: Scoring, rows: Ints, own: Ints, class_ids: list[int]) ->
         area = fields["area"] if scoring.areas is None else float(scoring.areas[row])
         labels.append(fields | {"area": area, "iscrowd": int(row in crowds)})
     for row, fields in records(scoring.shapes, own):
-        area, sure = predicted_area(fields, scoring.boxed), float(scoring.predicted.score[row])
+        area, sure = _predicted_area(fields, scoring.boxed), float(scoring.predicted.score[row])
         results.append(fields | {"area": area, "iscrowd": 0, "score": sure})
     images = [
         {"id": ids[image], "width": width, "height": height}
@@ -320,3 +323,42 @@ def _average_precision(true: Bools, labels: int, recalls: Floats | None) -> floa
     if recalls is None:
         return float(envelope[true].sum() / labels)
     return float(np.append(envelope, 0)[(found / labels).searchsorted(recalls)].mean())
+
+
+def _comparable(form: Form, iou_type: str, size: Size) -> Form:
+    """Return a form with the kind of shape that is scored. A plain box counts as its outline."""
+    if iou_type == "oriented":
+        return form.converted(Kind.ORIENTED, size)
+    return form if form.shape is not None else form.converted(Kind.POLYGON, size)
+
+
+def _shape_fields(form: Form, iou_type: str, size: Size, keypoints: int) -> Fields:
+    """Return what is compared, and the area that goes with it."""
+    if iou_type == "keypoints":
+        points = np.zeros((0, 3)) if form.keypoints is None else form.keypoints
+        points = np.vstack([points, np.zeros((keypoints, 3))])[:keypoints]
+        area = form.area if form.shape else _PERSON_IN_BOX * form.area
+        count = int(np.count_nonzero(points[:, 2] > 0))
+        return {"keypoints": points.ravel().tolist(), "num_keypoints": count, "area": area}
+    shape = _comparable(form, iou_type, size).shape
+    if iou_type == "oriented":
+        box = shape if isinstance(shape, OrientedBox) else OrientedBox(0, 0, 0, 0, 0)
+        numbers = [box.cx, box.cy, box.width, box.height, math.radians(box.angle)]
+        return {"obb": numbers, "area": box.area}
+    if shape is None or isinstance(shape, Mask):
+        return _runs(shape, size)
+    return {"segmentation": [p.ravel().tolist() for p in shape.outlines()], "area": shape.area}
+
+
+def _runs(mask: Mask | None, size: Size) -> Fields:
+    counts = [math.prod(size)] if mask is None else mask.run_lengths(size)
+    return {"segmentation": {"size": list(size[::-1]), "counts": counts}, "area": sum(counts[1::2])}
+
+
+def _predicted_area(fields: Fields, boxed: bool) -> float:
+    """As in pycocotools, a result's size is its box's if it came with one."""
+    if boxed:
+        return float(math.prod(fields["bbox"][2:]))
+    if "keypoints" in fields:
+        return float(np.ptp(np.reshape(fields["keypoints"], (-1, 3))[:, :2], axis=0).prod())
+    return float(fields["area"])

@@ -27,9 +27,10 @@ from boxview.ui.shell.settings import LastExport
 from boxview.ui.shell.state import State
 from boxview.ui.shell.tasks import Job, Tasks
 from boxview.ui.shell.text import capitalised, shortened, without_flags
-from boxview.ui.widgets.class_counts import Cells, ClassCounts
 from boxview.ui.widgets.forms import (
     FOLDER,
+    Cells,
+    ClassCounts,
     PathField,
     WorkingDialog,
     file_text,

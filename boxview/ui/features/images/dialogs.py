@@ -48,8 +48,7 @@ from boxview.ui.shell.state import Mark
 from boxview.ui.shell.text import shortened
 from boxview.ui.shell.window import MainWindow
 from boxview.ui.widgets.choosing import Picker
-from boxview.ui.widgets.class_counts import ClassCounts
-from boxview.ui.widgets.forms import WorkingDialog, form_layout, seed_field
+from boxview.ui.widgets.forms import ClassCounts, WorkingDialog, form_layout, seed_field
 from boxview.ui.widgets.rows import Row
 
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QWidget
 
 from boxview.document.trial import Trial
 from boxview.files.paths import is_inside
@@ -16,8 +16,8 @@ from boxview.formats.discovery.layout import TableColumns
 from boxview.formats.options import Options
 from boxview.formats.registry import FORMATS
 from boxview.model.errors import BoxviewError, some_of
-from boxview.ui.features.importing.columns import ColumnChooser
-from boxview.ui.shell.controls import combo
+from boxview.ui.shell.controls import combo, fill_combo, label, select_key
+from boxview.ui.shell.text import shortened, tooltip
 from boxview.ui.widgets.forms import (
     AUTOMATIC,
     FILE,
@@ -61,6 +61,17 @@ _ROWS = {
 }
 _BROWSED = {"labels": (FOLDER, FILE), "images": (FOLDER,), "names": (FILE,)}
 _OF_ONE_FORMAT = {name for each in FORMATS.values() for name in each.options}
+_NUMBER = "The column of the box's {} number, in the order of the notation"
+_MEANINGS = {
+    "Image": "The column that names the image",
+    "Class": "The column of the class; with none, all boxes are of one class",
+    "Box 1": _NUMBER.format("first"),
+    "Box 2": _NUMBER.format("second"),
+    "Box 3": _NUMBER.format("third"),
+    "Box 4": _NUMBER.format("fourth"),
+    "Score": "The column of a model's confidence, if there is one",
+}
+_OPTIONAL = ("Class", "Score")
 
 
 class ImportForm(QWidget):
@@ -220,3 +231,55 @@ class ImportForm(QWidget):
 def _looks_like_a_file(text: str) -> bool:
     endings = (".txt", ".yaml", ".yml", ".names")
     return "," not in text and (os.path.isabs(text) or text.lower().endswith(endings))
+
+
+class ColumnChooser(QWidget):
+    """Shows the columns that boxview found, until the user chooses one."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table: TableColumns | None = None
+        self.chosen: list[str] = []  # empty while they are found by their names
+        self._combos = [combo(f"{name} column", tip) for name, tip in _MEANINGS.items()]
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for place, (name, choice) in enumerate(zip(_MEANINGS, self._combos, strict=True)):
+            line, side = divmod(place, 2)
+            grid.addWidget(label(name, "muted"), line, 2 * side)
+            grid.addWidget(choice, line, 2 * side + 1)
+            grid.setColumnStretch(2 * side + 1, 1)
+            choice.currentIndexChanged.connect(self._take_choices)
+        self.setFocusProxy(self._combos[0])
+
+    def option(self) -> list[str] | None:
+        """Return the columns option, or raise BoxviewError."""
+        unset = (name for name, own in zip(_MEANINGS, self.chosen, strict=False) if not own)
+        if missing := [name for name in unset if name not in _OPTIONAL]:
+            raise BoxviewError(f"Choose the column for {', '.join(missing)}.")
+        if twice := [own for own in self.chosen if own and self.chosen.count(own) > 1]:
+            raise BoxviewError(f"The column {twice[0]} is chosen twice. Change one of the two.")
+        return self.chosen or None
+
+    def set_option(self, columns: str | None) -> None:
+        self.chosen = columns.split(",") if columns else []
+
+    def show_table(self, table: TableColumns | None) -> None:
+        renewed = table is not None and (self.table is None or self.table.titles != table.titles)
+        self.table = table
+        if table is None:
+            return
+        choices = [(title, shortened(title, 40)) for title in table.titles]
+        for choice, title in zip(self._combos, table.chosen, strict=True):
+            with QSignalBlocker(choice):
+                if renewed:
+                    fill_combo(choice, [("", "None"), *choices])
+                for place, cell in enumerate(table.examples, 1):
+                    tip = tooltip(f"Such as {shortened(cell, 80)}")
+                    choice.setItemData(place, tip, Qt.ItemDataRole.ToolTipRole)
+                select_key(choice, title)
+
+    def _take_choices(self) -> None:
+        self.chosen = [choice.currentData() for choice in self._combos]
+        self.changed.emit()
