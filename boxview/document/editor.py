@@ -232,13 +232,14 @@ class Editor:
 
     def reshape(self, rows: ArrayLike, forms: Sequence[Form]) -> None:
         """Give boxes the edges, shapes and keypoints of the forms."""
-        edges = np.reshape([form.edges for form in forms], (-1, 4))
+        # Generators, since numpy would hold up all threads while it goes through a long list.
+        edges = np.fromiter((form.edges for form in forms), (np.float64, 4), len(forms))
         self.set_boxes(f"reshape {_boxes(rows)}", rows, edges=edges, **self._columns_of(forms))
 
     def _columns_of(self, forms: Sequence[Form]) -> dict[str, ArrayLike]:
         return {
-            "form": list(map(self.data.forms.add, forms)),
-            "kind": [form.kind for form in forms],
+            "form": np.fromiter(map(self.data.forms.add, forms), np.int32),
+            "kind": np.fromiter((form.kind for form in forms), np.uint8),
         }
 
     def relabel(self, rows: ArrayLike, labels: ArrayLike) -> None:

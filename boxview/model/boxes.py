@@ -44,14 +44,14 @@ class BoxTable(Table):
         if not grouped:
             vars(self).update(self.values(stable_order(images), self.COLUMNS))
         self._grouped = count
-        self._appended: dict[int, tuple[int, ...]] = {}
+        self._appended: dict[int, tuple[range, ...]] = {}
 
     def rows_of(self, image: int, *, dead_too: bool = False) -> Ints:
         """Return an image's rows in file order."""
         limits = np.array([image, image + 1], dtype=np.int32)
         rows = np.arange(*self.image[: self._grouped].searchsorted(limits))
         if image in self._appended:
-            rows = np.concatenate([rows, self._appended[image]])
+            rows = np.concatenate([rows, *self._appended[image]])
         return rows if dead_too else rows[self.alive[rows]]
 
     def append(self, other: BoxTable) -> Ints:
@@ -59,12 +59,12 @@ class BoxTable(Table):
         firsts = np.flatnonzero(np.diff(other.image, prepend=-1))
         runs = pairwise([*(firsts + start).tolist(), len(self)])
         for image, run in zip(other.image[firsts].tolist(), runs, strict=True):
-            self._appended[image] = (*self._appended.get(image, ()), *range(*run))
+            self._appended[image] = (*self._appended.get(image, ()), range(*run))
         return rows
 
     def truncate(self, count: int) -> None:
         for image in unique(self.image[count:]).tolist():
-            if kept := tuple(row for row in self._appended.pop(image) if row < count):
+            if kept := tuple(run for run in self._appended.pop(image) if run.start < count):
                 self._appended[image] = kept
         super().truncate(count)
 

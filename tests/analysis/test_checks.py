@@ -166,5 +166,5 @@ def test_problems_from_elsewhere_join_the_groups_and_follow_a_filter():
         ("out-of-bounds", 2, [1]),
         ("split-leak", 2, [0]),
     ]
-    assert problems.images_with("error").tolist() == [True, False]
+    assert problems.images_in(problems.groups[0]).tolist() == [True, False]
     assert [problem.message for problem in problems if problem.image_index == 1] == ["z"]

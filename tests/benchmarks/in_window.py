@@ -213,6 +213,7 @@ def bulk(driver, path, other_labels, predictions):
     measure("Splitting anew", partial(state.edit_many, plan.count, "split", plan.apply))
 
     incoming = plan_incoming(state.document, load(other_labels))
+    gc.collect()  # what reading has left is no part of the edit
     assert len(incoming.replaced) > 0.99 * len(state.data.boxes)
     bring = partial(window.feature(Importing)._bring, state.document, incoming)
     measure("Replacing every box", partial(bring, True), keep=True)

@@ -95,10 +95,9 @@ class Problems:
         self._put_groups[source] = [group for group in groups if len(group)]
         self._regroup()
 
-    def images_with(self, severity: Severity | None = None) -> Bools:
-        """Tell for each image whether it, or a box of it, has a problem."""
-        groups = [group for group in self.groups if severity in (None, group.severity)]
-        return _mask(len(self._data.images), (group.findings.images for group in groups))
+    def images_in(self, group: ProblemGroup) -> Bools:
+        """Tell for each image whether it, or a box of it, has one of a group's problems."""
+        return _mask(len(self._data.images), [group.findings.images])
 
     def matching(self, group: ProblemGroup, matches: Matches) -> Ints:
         """Return the positions of the problems that a filter keeps.

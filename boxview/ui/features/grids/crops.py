@@ -133,9 +133,10 @@ class CropTiles(Tiles):
         self._basis, self.selected_others = None, NO_ROWS
 
     def _note_edit(self, change: Change) -> None:
-        self._edited[change.rows[change.rows < len(self._edited)]] = True
-        if len(change.image_rows):
-            self._basis = None  # the images have other places
+        if len(change.image_rows) or len(change.rows) > _FEW_ROWS:
+            self._basis = None  # the images have other places, or sorting all afresh is quicker
+        else:
+            self._edited[change.rows[change.rows < len(self._edited)]] = True
 
     def _row(self, item: int) -> tuple[Dataset, int]:
         if item < 0 and self._others is not None:

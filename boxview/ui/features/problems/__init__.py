@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QObject
 
-from boxview.analysis.checks import check_pixels
+from boxview.analysis.checks import ProblemGroup, check_pixels
 from boxview.document.editor import Change
 from boxview.document.inspection import PIXELS, TRAINERS
 from boxview.document.repairs import audit
@@ -51,7 +51,7 @@ class ProblemList(QObject):
         self._visited: Bookmark | None = None  # the user went to it, and it is still there
         self._mended: list[Bookmark] = []
         self._folding = window.feature(SidePanels).folding
-        self._marked: Bools | None = None  # the images with a problem, once asked for
+        self._marked: list[tuple[ProblemGroup, Bools]] | None = None  # with their images
         self._check_button = button("Check the pictures", self._check_pixels, _PIXELS_TIP, "link")
         panel.header.insertWidget(1, self._check_button)
         panel.header.addWidget(icon_button("x", "Hide the problems (Ctrl+P)", self._toggle))
@@ -178,10 +178,9 @@ class ProblemList(QObject):
         if problems is None:
             return None
         if self._marked is None:
-            self._marked = problems.images_with()
-        if not self._marked[image]:
+            self._marked = [(group, problems.images_in(group)) for group in problems.groups]
+        if not (groups := [group for group, marked in self._marked if marked[image]]):
             return None
-        groups = [group for group in problems.groups if image in group.findings.images]
         return Mark("warning-fill", groups[0].severity, "\n".join(each.title for each in groups))
 
     def _step(self, by: int) -> None:
