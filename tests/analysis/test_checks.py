@@ -166,5 +166,6 @@ def test_problems_from_elsewhere_join_the_groups_and_follow_a_filter():
         ("out-of-bounds", 2, [1]),
         ("split-leak", 2, [0]),
     ]
-    assert problems.images_in(problems.groups[0]).tolist() == [True, False]
+    errors = [group for group in problems.groups if group.severity == "error"]
+    assert np.any([problems.images_in(each) for each in errors], axis=0).tolist() == [True, False]
     assert [problem.message for problem in problems if problem.image_index == 1] == ["z"]

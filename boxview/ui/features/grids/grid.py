@@ -18,7 +18,7 @@ from PySide6.QtGui import (
     QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip, QWidget
 
 from boxview.model.arrays import NO_ROWS, Ints, among
 from boxview.ui.features.grids.loader import TileLoader
@@ -44,6 +44,7 @@ class TileGrid(QAbstractScrollArea):
 
     def __init__(self, tiles: Tiles, loader: TileLoader, side: int) -> None:
         super().__init__()
+        self.setViewport(QWidget())  # to wrap Qt's own, PySide makes the class of every widget
         self.tiles, self.side = tiles, side
         self.selecting = False  # while it holds, the window's changes come from here
         self.current: int | None = None  # the index of the tile that keys go on from
