@@ -13,7 +13,7 @@ from boxview.model.errors import BoxviewError, cause
 # safe thing to type, as an installer may look that name up in a registry, where it is not ours.
 EXTRAS = {
     "arrow": ("Arrow and Parquet files", {"pyarrow": "18"}),
-    "models": ("Models", {"huggingface_hub": "1.1", "onnxruntime": "1.24"}),
+    "models": ("Models", {"huggingface_hub": "1.1", "onnxruntime": "1.28"}),
 }
 
 

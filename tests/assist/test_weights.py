@@ -112,7 +112,7 @@ def test_without_the_extra(tmp_path, capsys, monkeypatch, model):
         monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.chdir(write(tmp_path / "best.onnx", "").parent)
     assert main(["eval", str(make_yolo(tmp_path / "data")), "--model", model]) == 2
-    assert capsys.readouterr().err.endswith(' "huggingface_hub>=1.1" "onnxruntime>=1.24"\n')
+    assert capsys.readouterr().err.endswith(' "huggingface_hub>=1.1" "onnxruntime>=1.28"\n')
 
 
 def test_the_extra_is_not_imported_until_it_is_used(tmp_path):

@@ -38,9 +38,9 @@ def test_the_command_suits_the_environment(tmp_path, monkeypatch, mark, has_pip,
 
 def test_an_old_library_is_named_with_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", found := SimpleNamespace(__version__="1.9.0"))
-    with pytest.raises(BoxviewError, match=r"onnxruntime 1\.9\.0 is too old.*onnxruntime>=1\.24"):
+    with pytest.raises(BoxviewError, match=r"onnxruntime 1\.9\.0 is too old.*onnxruntime>=1\.28"):
         extras.from_extra("models", "onnxruntime")
-    found.__version__ = "1.24.0.dev1"
+    found.__version__ = "1.28.0.dev1"
     assert extras.from_extra("models", "onnxruntime") is found
 
 
