@@ -154,3 +154,12 @@ def test_all_fits_a_small_screen(launch, tmp_path):
         for scroll in user.dialog().findChildren(QScrollArea):
             assert scroll.widget().width() <= scroll.viewport().width(), key
         user.keys("Esc")
+
+
+def test_naming_the_next_class_points_at_no_box(launch, tmp_path):
+    user = launch(make_yolo(tmp_path)).actual_size()
+    user.keys("W")
+    user.drag((20, 300), (90, 400))
+    user.keys("Ctrl+E")
+    assert not len(user.state.selection)
+    user.keys("Esc")

@@ -147,6 +147,7 @@ class Editing(QObject):
         self._window.status.say(text)
 
     def _pick_class(self) -> None:
+        self._let_go_of_drawn()  # or the list would open at a box that it does not change
         state, rows = self._state, self._state.selected_here()
         position: QPoint = QCursor.pos()
         if len(rows) and state.view == IMAGE_VIEW:
@@ -162,10 +163,13 @@ class Editing(QObject):
         self._give_class(self._state.digits()[digit])
 
     def _give_class(self, label: int | str) -> None:
+        self._let_go_of_drawn()
+        edits.set_class(self._state, label)
+
+    def _let_go_of_drawn(self) -> None:
         state, tool = self._state, self._canvas.mouse.tool
         if tool and state.view == IMAGE_VIEW and state.selection.tolist() == [tool.last_drawn]:
             state.select(NO_ROWS)  # the class is for the next one
-        edits.set_class(state, label)
 
     def _delete_text(self) -> str:
         point = self._canvas.mouse.point

@@ -28,7 +28,7 @@ from boxview.ui.shell.state import IMAGE_VIEW, Mark
 from boxview.ui.shell.tasks import Job, Task
 from boxview.ui.shell.window import MainWindow
 
-_SHARE = 0.3  # of the height, until the user drags it
+_HEIGHT = 204  # seven rows
 # Up to here the pictures are checked unasked, since that takes only seconds.
 _FEW_IMAGES, _FEW_PIXELS = 2000, 1_000_000_000
 _PIXELS_TIP = "Decode every image, to find damaged files and pictures that occur twice"
@@ -57,7 +57,7 @@ class ProblemList(QObject):
         panel.header.addWidget(icon_button("x", "Hide the problems (Ctrl+P)", self._toggle))
         panel.hide()
         window.workspace.bottom.addWidget(panel)
-        window.workspace.bottom.setSizes([1000, round(_SHARE * window.screen().size().height())])
+        window.workspace.bottom.setSizes([1000, _HEIGHT])
         table.add(*self._actions())
         self._button = window.toolbar.add_button("end", table["problems"], "Problems", telling=True)
         panel.chosen.connect(self._go)
