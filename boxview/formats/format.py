@@ -19,7 +19,7 @@ from boxview.formats.discovery.place import Place
 from boxview.formats.export.job import SHAPE_OPTIONS, ExportJob, ExportOptions, Output
 from boxview.formats.options import Options
 from boxview.formats.sources.class_lists import ClassLists
-from boxview.formats.sources.list_files import Listing, ListSource, read_lists
+from boxview.formats.sources.list_files import ImageIndex, ListSource, read_lists
 from boxview.formats.sources.per_image import PerImageSource, read_per_image
 from boxview.formats.sources.source import Source
 from boxview.model.progress import Progress
@@ -83,7 +83,9 @@ class Format(Codec[R]):
         if self.per_image:
             return self.source(*shared)
         name = os.path.basename(next(iter(self.layouts.values())).labels.format(split="labels"))
-        return ListSource(Listing.blank(os.path.join(layout.root, name), len(data.images)), *shared)
+        return ListSource(
+            ImageIndex.blank(os.path.join(layout.root, name), len(data.images)), *shared
+        )
 
     def heeded_in_exports(self) -> list[str]:
         """Return the options of an export that apply to this format."""

@@ -307,8 +307,8 @@ def test_the_fast_path_equals_the_careful_one(tmp_path, tiny_blocks, odd, style,
 
     fast = summary()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records.Records, "take_block", lambda *_: None)
-        patch.setattr(records.Records, "take_prepared", lambda *_: [])
+        patch.setattr(records.CocoRecords, "take_block", lambda *_: None)
+        patch.setattr(records.CocoRecords, "take_prepared", lambda *_: [])
         assert summary() == fast
     assert len(fast[0]) == sum(fields != {"bbox": None} for fields in odd)
 
@@ -318,8 +318,10 @@ def test_helper_processes_decode_most_of_a_large_file(style, tmp_path, tiny_bloc
     monkeypatch.setattr(workers, "_usable_cores", lambda: 3)
     notes = [annotation(n, bbox=[n, 1, 2, 3], iscrowd=n % 2) for n in range(1, 400)]
     notes[200]["bbox"] = ["201", 1, 2, 3]
-    by_scan, take = [], records.Records.take_block
-    monkeypatch.setattr(records.Records, "take_block", lambda *a: by_scan.append(a[2]) or take(*a))
+    by_scan, take = [], records.CocoRecords.take_block
+    monkeypatch.setattr(
+        records.CocoRecords, "take_block", lambda *a: by_scan.append(a[2]) or take(*a)
+    )
     found = opened(tmp_path, dataset(*notes), **style).images[0].annotations
     assert [(a.box.coords("coco")[0], a.attributes["iscrowd"]) for a in found] == [
         (n, bool(n % 2)) for n in range(1, 400)

@@ -26,9 +26,9 @@ from boxview.formats import codec
 from boxview.formats.carriers.base import points_in, rounded
 from boxview.formats.carriers.json import Span
 from boxview.formats.carriers.json_blocks import BadJson, Outline, record_spans, scan
-from boxview.formats.codecs.coco.columns import Annotation, Columns, ReadAhead, field_column
+from boxview.formats.codecs.coco.columns import Annotation, Decoded, ReadAhead, field_column
 from boxview.formats.codecs.coco.fields import Fields, fields_of, form_of
-from boxview.formats.codecs.coco.records import Ids, Records, load_record
+from boxview.formats.codecs.coco.records import CocoRecords, Ids, load_record
 from boxview.formats.export.job import numbers_in_split
 from boxview.formats.predictions.listing import (
     UNIT,
@@ -83,7 +83,7 @@ class _Named(Struct, gc=False):
 _NAMED = msgspec.json.Decoder(list[_Named])
 
 
-class _Results(Records):
+class _Results(CocoRecords):
     """A record's file name is joined to its image's id, as two images may share either."""
 
     def take_block(self, key: str, block: bytes) -> int | None:
@@ -103,7 +103,7 @@ class _Results(Records):
                 (kind for word, kind in _KINDS.items() if word in block[:_PEEKED]), Kind.BOX
             )
             zeros = np.zeros(len(items), dtype=np.int32)
-            columns = Columns(
+            columns = Decoded(
                 zeros,
                 codes[image],
                 field_column(items, "category_id"),
@@ -199,7 +199,7 @@ def read_results(path: str, text: bytes, context: Context) -> Listing:
     )
 
 
-def _scanned(path: str, text: bytes, records: Records, context: Context) -> Outline:
+def _scanned(path: str, text: bytes, records: CocoRecords, context: Context) -> Outline:
     title = f"Reading {os.path.basename(path)}"
     try:
         with Helpers() as helpers:

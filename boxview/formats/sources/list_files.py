@@ -35,7 +35,7 @@ from boxview.model.splits import matching_splits, split_role
 _KEPT_ENTRIES = 1000
 
 
-class Listing(Struct):
+class ImageIndex(Struct):
     """Where each image is listed."""
 
     paths: list[str]  # the label files
@@ -44,12 +44,12 @@ class Listing(Struct):
     repeats: dict[int, list[tuple[str, int]]] = {}  # by image: further files and entries
 
     @classmethod
-    def blank(cls, path: str, count: int) -> Listing:
+    def blank(cls, path: str, count: int) -> ImageIndex:
         return cls([path], np.zeros(count, np.int64), np.full(count, -1))
 
 
 class ListSource(Source):
-    def __init__(self, listing: Listing, *shared: Any) -> None:
+    def __init__(self, listing: ImageIndex, *shared: Any) -> None:
         super().__init__(*shared)
         layout = self.layout
         self.listing = listing
@@ -354,7 +354,7 @@ def read_lists(
     layout.notices += notices
     others = (list[str](), list[str | None](layout.unopened))
     rest = read_batch(codec, options.encoding, others).columns if layout.unopened else None
-    listing = Listing([*found.paths, *layout.unwritten], places[:, 0], places[:, 1])
+    listing = ImageIndex([*found.paths, *layout.unwritten], places[:, 0], places[:, 1])
     listing.repeats = {index_of[k]: v for k, v in found.repeats.items() if k in index_of}
     ends = np.cumsum([len(part.sizes) for part in found.parts])
     entries = Entries(image_of, lambda entry: found.paths[ends.searchsorted(entry, "right")])

@@ -67,7 +67,7 @@ def field_column(items: Sequence[Any], name: str, dtype: type[np.generic] = np.i
     return np.fromiter(map(attrgetter(name), items), dtype, len(items))
 
 
-class Columns(Struct):
+class Decoded(Struct):
     id: Ints
     image_id: Ints
     category_id: Ints
@@ -78,7 +78,7 @@ class Columns(Struct):
     extras: list[tuple[int, bytes]]  # an index into FLAG_SETS, and the text of the attributes
 
     @classmethod
-    def decoded(cls, blocks: Sequence[bytes]) -> tuple[Columns, list[int]]:
+    def decoded(cls, blocks: Sequence[bytes]) -> tuple[Decoded, list[int]]:
         """Take comma-separated records, and count those of each block.
 
         Raises ValueError, OverflowError or RecursionError.
@@ -100,7 +100,7 @@ class Columns(Struct):
         return cls.of(list(chain.from_iterable(parts)), ids), list(map(len, parts))
 
     @classmethod
-    def of(cls, items: Sequence[Annotation], ids: Callable[[Floats], Ints]) -> Columns:
+    def of(cls, items: Sequence[Annotation], ids: Callable[[Floats], Ints]) -> Decoded:
         """Ids gives the codes for the items' rows of image id, category id and id."""
         packed = msgspec.msgpack.encode(items)
         plain = len(packed) == len(items) * _PACKING.size + _list_head(len(items))  # boxes alone
@@ -170,7 +170,7 @@ class Run(Struct):
     """Consecutive blocks, each with the number of its records."""
 
     blocks: list[tuple[Span, int]]
-    columns: Columns
+    columns: Decoded
 
 
 class ReadAhead:
@@ -214,6 +214,6 @@ def _decode_range(path: str, boundary: Boundary, between: Span) -> list[Run]:
         for first in range(0, len(spans), _BLOCKS_PER_RUN):
             some = spans[first : first + _BLOCKS_PER_RUN]
             with suppress(ValueError, OverflowError, RecursionError):
-                columns, counts = Columns.decoded([read(*span) for span in some])
+                columns, counts = Decoded.decoded([read(*span) for span in some])
                 runs.append(Run(list(zip(some, counts, strict=True)), columns))
     return runs

@@ -19,7 +19,7 @@ from boxview.files.workers import Helpers
 from boxview.formats.carriers.json import DECODER
 from boxview.formats.carriers.json_blocks import BadJson, Outline, ScannedFile, scan
 from boxview.formats.codecs.coco.columns import ReadAhead
-from boxview.formats.codecs.coco.records import Annotations, Category, Ids, NotUtf8, Records
+from boxview.formats.codecs.coco.records import Annotations, Category, CocoRecords, Ids, NotUtf8
 from boxview.formats.discovery.listed import ListLayout
 from boxview.model import limits
 from boxview.model.arrays import Ints
@@ -50,10 +50,10 @@ class CocoFile(Struct):
         encoding: str | None,
         helpers: Helpers,
         progress: Progress,
-    ) -> Records:
+    ) -> CocoRecords:
         """Raises OSError, NotText or BadJson."""
         if (held := self.text) is not None:
-            return self.scan(lambda a, b: held.utf8[a:b], 0, Records(ids, pool), progress)
+            return self.scan(lambda a, b: held.utf8[a:b], 0, CocoRecords(ids, pool), progress)
         status = os.stat(self.path)
         check_readable(status, limits.JSON_FILE_BYTES)
         if status.st_size > LARGE_BYTES and (stamp := stamp_of(self.path, quick=True)):
@@ -62,13 +62,17 @@ class CocoFile(Struct):
             with reader(self.path) as read, closing(ahead), suppress(NotUtf8):
                 if b"\0" not in read(0, 4):
                     return self.scan(
-                        read, status.st_size, Records(ids, pool, ahead.run_at), progress
+                        read, status.st_size, CocoRecords(ids, pool, ahead.run_at), progress
                     )
         raw, self.files.stamps[self.path] = read_stamped(self.path, limits.RECODED_JSON_BYTES)
         self.text = text = decode(raw, encoding)
-        return self.scan(lambda a, b: text.utf8[a:b], len(text.utf8), Records(ids, pool), progress)
+        return self.scan(
+            lambda a, b: text.utf8[a:b], len(text.utf8), CocoRecords(ids, pool), progress
+        )
 
-    def scan(self, read: Reader, size: int, records: Records, progress: Progress) -> Records:
+    def scan(
+        self, read: Reader, size: int, records: CocoRecords, progress: Progress
+    ) -> CocoRecords:
         text = f"Reading {os.path.basename(self.path)}"
         self.outline = scan(read, records, lambda at: progress.report(text, at >> 10, size >> 10))
         if "images" not in self.outline.members:
@@ -96,7 +100,7 @@ class CocoFile(Struct):
 
 class Part(Struct):
     file: CocoFile
-    records: Records
+    records: CocoRecords
     annotations: Annotations
     image: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # of each annotation
 

@@ -18,7 +18,7 @@ from boxview.formats.codecs.coco.categories import class_table
 from boxview.formats.codecs.coco.columns import NO_ID
 from boxview.formats.codecs.coco.fields import LISTS, ORIENTED, without_geometry
 from boxview.formats.codecs.coco.file import CocoFile, Part, load_files
-from boxview.formats.codecs.coco.records import Ids, Records
+from boxview.formats.codecs.coco.records import CocoRecords, Ids
 from boxview.formats.codecs.coco.source import Keys
 from boxview.formats.discovery.image_paths import ImageFinder
 from boxview.formats.discovery.listed import ListLayout, with_folder_splits
@@ -26,7 +26,7 @@ from boxview.formats.discovery.split_lists import overlap
 from boxview.formats.image_table import image_order, picked
 from boxview.formats.options import Options
 from boxview.formats.shared.rotation import rotation_in
-from boxview.formats.sources.list_files import Listing
+from boxview.formats.sources.list_files import ImageIndex
 from boxview.model.arrays import Ints, ascending, stable_order, unique, unique_inverse
 from boxview.model.attributes import AttributePool
 from boxview.model.boxes import BoxTable
@@ -52,7 +52,7 @@ class _Images(Struct):
     locked: dict[int, str] = field(default_factory=dict)
     repeats: list[tuple[int, int, int]] = field(default_factory=list)  # image, file and entry
 
-    def extend(self, paths: list[str], split: str, file: int, records: Records) -> list[int]:
+    def extend(self, paths: list[str], split: str, file: int, records: CocoRecords) -> list[int]:
         """Add a file's entries, but for those met before. Return each entry's image."""
         start = len(self.index)
         owners = list(range(start, start + len(paths)))
@@ -95,7 +95,7 @@ class Linked(Struct):
     paths: list[str]  # in their final order, as are the next three
     splits: list[str]
     sizes: Ints
-    listing: Listing
+    listing: ImageIndex
     locked: dict[int, str]
     image_folders: list[str]
     boxes: BoxTable
@@ -127,7 +127,7 @@ def link(
         met.add(path, "", file, NO_ID)
     unopened = [CocoFile(path, split, loaded.files) for path, (split, _) in others.items()]
     for other in unopened:
-        records = Records(ids, loaded.pool)
+        records = CocoRecords(ids, loaded.pool)
         records.take_records("categories", [json.dumps(c).encode() for c in others[other.path][1]])
         other.categories = records.categories
 
@@ -147,7 +147,7 @@ def link(
     keys = Keys(ids, [part.file for part in parts], unopened, codes, annotation_ids)
     keys.highest_image = max(skipped, *listed_ids, int(codes.max(initial=0)))
     keys.highest_annotation = max(skipped, *(int(p.annotations.id.max(initial=0)) for p in parts))
-    listing = Listing([part.file.path for part in parts], files, entries)
+    listing = ImageIndex([part.file.path for part in parts], files, entries)
     for image, file, entry in (each for each in met.repeats if position[each[0]] >= 0):
         listing.repeats.setdefault(int(position[image]), []).append((listing.paths[file], entry))
     return Linked(

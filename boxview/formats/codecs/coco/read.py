@@ -18,14 +18,14 @@ from boxview.formats.codecs.coco.categories import skeletons_in
 from boxview.formats.codecs.coco.columns import NO_ID
 from boxview.formats.codecs.coco.file import CocoFile, categories_in
 from boxview.formats.codecs.coco.link import Linked, link
-from boxview.formats.codecs.coco.records import Ids, Records
+from boxview.formats.codecs.coco.records import CocoRecords, Ids
 from boxview.formats.codecs.coco.source import CocoSource, Keys
 from boxview.formats.discovery.image_paths import ImageFinder
 from boxview.formats.discovery.listed import ListLayout
 from boxview.formats.image_table import HeaderReader, build_images
 from boxview.formats.options import Options
 from boxview.formats.sources.class_lists import ClassLists
-from boxview.formats.sources.list_files import Listing
+from boxview.formats.sources.list_files import ImageIndex
 from boxview.formats.sources.source import Source
 from boxview.model import limits
 from boxview.model.dataset import Dataset
@@ -88,9 +88,11 @@ def adopt_as_coco(codec: Codec[Any], bare: Source) -> Source:
     layout, data, ids = replace(bare.layout, format=codec.name), bare.dataset, Ids()
     path, count = os.path.join(layout.root, "_annotations.coco.json"), len(data.images)
     file = CocoFile(path, "", bare.files, Text(_BLANK))
-    file.scan(lambda start, end: _BLANK[start:end], 0, Records(ids, data.attributes), Progress())
+    file.scan(
+        lambda start, end: _BLANK[start:end], 0, CocoRecords(ids, data.attributes), Progress()
+    )
     keys = Keys(ids, [file], [], np.full(count, NO_ID), np.empty(0, np.int64))
     reading = Reading(codec.title, codec.notation, bare.reading.settled)
     return CocoSource(
-        keys, Listing.blank(path, count), codec, layout, data, reading, bare.files, bare.lists
+        keys, ImageIndex.blank(path, count), codec, layout, data, reading, bare.files, bare.lists
     )

@@ -24,7 +24,7 @@ from boxview.formats.codecs.coco.columns import (
     NO_ID,
     NOTHING,
     Annotation,
-    Columns,
+    Decoded,
     Run,
     field_column,
 )
@@ -103,7 +103,7 @@ class Annotations(Struct):
     attributes: Ints
 
 
-class Records(Struct):
+class CocoRecords(Struct):
     """A consumer for scan."""
 
     lists = LISTS
@@ -126,7 +126,7 @@ class Records(Struct):
         first = self._seen.get(key, 0)
         try:
             if key == "annotations":
-                columns, (count,) = Columns.decoded([block])
+                columns, (count,) = Decoded.decoded([block])
                 self._keep(columns, np.arange(first, first + count))
             elif key == "images":
                 images = _IMAGES.decode(b"[" + block + b"]")
@@ -183,7 +183,7 @@ class Records(Struct):
 
     def _keep_annotations(self, coded: list[Any], indices: Sequence[int]) -> None:
         codes = np.array([ids for ids, _ in coded], dtype=np.int64).reshape(-1, 3)
-        columns = Columns.of([annotation for _, annotation in coded], lambda _: codes)
+        columns = Decoded.of([annotation for _, annotation in coded], lambda _: codes)
         self._keep(columns, np.array(indices, dtype=np.int32))
 
     def _keep_images(self, items: list[Any], indices: Sequence[int]) -> None:
@@ -194,7 +194,7 @@ class Records(Struct):
         self.image_names += map(attrgetter("file_name"), items)
         self.image_records += indices
 
-    def _keep(self, block: Columns, indices: Ints) -> None:
+    def _keep(self, block: Decoded, indices: Ints) -> None:
         known = np.array([self._attribute_id(*extra) for extra in block.extras], dtype=np.int32)
         ids = block.id, block.image_id, block.category_id
         values = block.bbox, block.score, block.kind, known[block.extra]

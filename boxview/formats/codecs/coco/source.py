@@ -26,9 +26,9 @@ from boxview.formats.codecs.coco.categories import reordered, wanted_codes, writ
 from boxview.formats.codecs.coco.columns import NO_ID
 from boxview.formats.codecs.coco.fields import Fields, as_written, example_fields, fields_of
 from boxview.formats.codecs.coco.file import CocoFile
-from boxview.formats.codecs.coco.records import Ids, Records
+from boxview.formats.codecs.coco.records import CocoRecords, Ids
 from boxview.formats.repairs import Repair, true_size
-from boxview.formats.sources.list_files import Listing, ListSource
+from boxview.formats.sources.list_files import ImageIndex, ListSource
 from boxview.formats.sources.records import LabelFile
 from boxview.formats.sources.source import Edits, FileIds, Patch
 from boxview.model.arrays import Bools, Floats, Ints, unique
@@ -65,7 +65,7 @@ _PER_IMAGE = ("images", "annotations")
 
 
 class CocoSource(ListSource):
-    def __init__(self, keys: Keys, listing: Listing, *shared: Any) -> None:
+    def __init__(self, keys: Keys, listing: ImageIndex, *shared: Any) -> None:
         super().__init__(listing, *shared)
         self.keys, self._stamps_as_read = keys, dict(self.files.stamps)
         self._first_fields: Fields = {}  # what records imitate in a file that has none
@@ -336,7 +336,7 @@ class CocoSource(ListSource):
             emptying = splicing.in_order(Splice(*span, b"[]") for span in spans)
             utf8 = b"".join(splicing.stream(file.read, emptying)).removeprefix(codecs.BOM_UTF8)
         part = CocoFile(path, "", self.files, Text(utf8), class_codes=like.class_codes)
-        records = Records(self.keys.ids, self.dataset.attributes)
+        records = CocoRecords(self.keys.ids, self.dataset.attributes)
         part.scan(splicing.reader_of(utf8), len(utf8), records, Progress())
         self._numbers[path] = len(self.keys.parts)
         self.keys.parts.append(part)
