@@ -58,7 +58,10 @@ def test_the_window_shows_the_old_boxes_meanwhile_and_refuses_other_edits(user, 
         assert not user.state.edit("move", lambda editor: editor.move(0, (1, 2, 3, 4)))
         user.state.edit_many(9, "relabel", lambda editor: editor.relabel([0, 1], 2))
         assert "under way" in user.notices()
-        user.keys("Ctrl+Z")
+        for key in ("Ctrl+Z", "Ctrl+3", "Del"):
+            user.window.status.say("")
+            user.keys(key)
+            assert ("under way" in user.window.status.message.text()) == (key != "Ctrl+3")
     assert user.boxes() == [] and len(user.state.document.editor.history.done) == 1
     user.keys("Ctrl+Z", "Ctrl+S")
     assert user.boxes() == boxes and tree(root) == before

@@ -82,6 +82,8 @@ class ManagingImages(QObject):
         pressed = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress
         if not (isinstance(event, QKeyEvent) and pressed and event.key() == Qt.Key.Key_Delete):
             return False
+        if self._state.blocked:  # the table of actions says why
+            return False
         if self._state.view == GALLERY or self._list.hasFocus():
             if not event.isAutoRepeat():  # a held key would remove images that nobody saw
                 self._remove()
