@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from boxview import open_dataset
 from boxview.document.fixes import apply_certain_fixes, fix, fixable, reason_not_to_fix
 from boxview.document.inspection import Inspection
+from boxview.formats.registry import EXPORTED
 from tests.samples import boxes_of, make_coco, make_voc, make_yolo, picture, tree, voc_xml, write
 
 GOOD = (0, (100, 100, 200, 200))
@@ -171,3 +173,37 @@ def test_nor_are_objects_and_rows(tmp_path, make, old, new):
     (file,) = tmp_path.rglob("a.[tx]??")
     write(file, file.read_text().replace(old, new))
     assert apply_certain_fixes(open_dataset(tmp_path)) == []
+
+
+def exported_twins(tmp_path, name):
+    """Return the label file of a dataset whose first box is there twice."""
+    source = make_yolo(tmp_path / "in", [("train", "a.jpg", [GOOD, GOOD, *SOUND])])
+    open_dataset(source).export(tmp_path / "out", name)
+    return Path(open_dataset(tmp_path / "out").source.label_file(0))
+
+
+@pytest.mark.parametrize("name", sorted(EXPORTED.keys() - {"dota"}))  # which has no plain boxes
+def test_an_exact_duplicate_is_deleted_in_every_format(name, tmp_path):
+    if name == "edgefirst":
+        pytest.importorskip("pyarrow")
+    exported_twins(tmp_path, name)
+    assert len(apply_certain_fixes(document := open_dataset(tmp_path / "out"))) == 1
+    assert len(document.images[0].annotations) == len(SOUND) + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "more"),
+    [
+        ("labelme", '"label"', '"depth": 0, '),
+        ("createml", '"label"', '"owner": "b", '),
+        ("createml", '"x"', '"z": 3, '),
+        ("cvat", 'xtl="', 'group_id="4" '),
+        ("label-studio", '"from_name"', '"meta": {"text": ["blurred"]}, '),
+        ("huggingface", '"bbox"', f'"depth": {[1] * 22}, '),
+    ],
+)
+def test_a_duplicate_that_holds_more_than_is_read_stays(name, before, more, tmp_path):
+    file = exported_twins(tmp_path, name)
+    file.write_text(file.read_text().replace(before, more + before, 1))
+    document = open_dataset(tmp_path / "out")
+    assert group(Inspection(document), "duplicate-box") and not apply_certain_fixes(document)

@@ -182,6 +182,11 @@ class Node:
         """Return the value of an object's member; the default for anything but an object."""
         return self.value.get(key, default) if isinstance(self.value, dict) else default
 
+    def others(self, *known: str) -> str:
+        """Name an object's other members that hold something."""
+        empty: tuple[object, ...] = (None, "", [], {})
+        return " ".join(k for k, v in self.value.items() if k not in known and v not in empty)
+
     def numbers(self, *keys: str) -> list[float]:
         """Return members as numbers, or raise BadRecord."""
         values: list[Any] = [number(self.get(key)) for key in keys]

@@ -95,6 +95,10 @@ class CreateMl(JsonList[Node]):
         score = {} if annotation.score is None else {"confidence": annotation.score}
         return {"label": annotation.label, "coordinates": coordinates, **score}
 
+    def unread(self, record: Node) -> str:
+        within = record["coordinates"].others(*self.notation.fields)
+        return within or record.others("label", "coordinates", "confidence")
+
 
 class _OfOneImage(CreateMl):
     per_image = True

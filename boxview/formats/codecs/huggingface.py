@@ -176,6 +176,11 @@ class HuggingFace(JsonList[Any]):
             value["id"] = self._new_ids.setdefault((entry.name, annotation.place), unused)
         return {key: value[key] for key in self._keys}
 
+    def unread(self, record: Any) -> str:
+        keys = record.lists if isinstance(record, Parallel) else record.value
+        known = self._box, *_CLASSES, "id", "area", "iscrowd", "score"
+        return " ".join(key for key in keys if key not in known and record.get(key) is not None)
+
     def settle(self, found: Findings) -> Reading:
         if not found.listed and not self.holds.by_name:
             found.listed |= _names_in_card(found.layout.top)

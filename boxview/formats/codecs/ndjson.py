@@ -106,6 +106,9 @@ class Ndjson(JsonList[Node]):
         shape = OrientedBox.from_corners(points) if kind == Kind.ORIENTED else Polygon(points)
         return Annotation(label, Form.of(shape))
 
+    def unread(self, record: Node) -> str:
+        return ""
+
     def _kind_of(self, record: Node) -> Kind:
         return _KEYS.get(str(record.parent.key), self._kind)
 

@@ -112,6 +112,9 @@ class Cvat(Format[Shapes]):
     def decode(self, record: Shapes, entry: Entry[Shapes]) -> Annotation:
         return shapes.decode(record.members, record.members[0].get("@label"), entry.size)
 
+    def unread(self, record: Shapes) -> str:
+        return shapes.unread(record.members[0])
+
     def decode_many(self, texts: Sequence[bytes]) -> Columns:
         return file_by_file(self, texts, self._decoded)
 

@@ -86,6 +86,14 @@ def decode(members: Sequence[Element], label: str | None, size: Size) -> Annotat
     return Annotation(label, form, attributes, score)
 
 
+def unread(shape: Element) -> str:
+    """Name what a box holds besides its place and attributes, such as a group or a layer."""
+    known = "@label", "@source", "@occluded", *_CORNERS
+    stated = (f"@{name!s}" for name, value in shape.node.items() if number(value) != 0)
+    children = (child.tag for child in shape.children if child.tag != "attribute")
+    return " ".join([*(name for name in stated if name not in known), *children])
+
+
 def _attributes(shape: Element) -> Fields:
     attributes: Fields = {"occluded": True} if shape.get("@occluded") == "1" else {}
     for each in shape.all("attribute"):

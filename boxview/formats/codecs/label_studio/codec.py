@@ -143,6 +143,9 @@ class LabelStudio(JsonList[Regions]):
         own = like if like and not annotation.new else Regions(entry.home)
         return regions.encode(annotation, entry, own, self._controls)
 
+    def unread(self, record: Regions) -> str:
+        return record.pieces[0].unread()
+
     def refusal(self, form: Form) -> str | None:
         if regions.is_line(form):
             return "Label Studio files cannot hold open lines or sets of points."

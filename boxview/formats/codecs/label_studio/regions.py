@@ -42,10 +42,21 @@ class Region(list[Node]):
             result.change(was, now)
 
     def remove(self) -> None:  # type: ignore[override]
-        own = self[0].get("id")
-        ends = (each for each in self.relations if own in (each.get("from_id"), each.get("to_id")))
-        for result in (*self, *ends):
+        for result in (*self, *self._related()):
             result.remove()
+
+    def unread(self) -> str:
+        """Name what is said of a rectangle besides its class."""
+        known = "id", "type", "value", "from_name", "to_name", "origin", "score", "image_rotation"
+        said = [each.others(*known, "original_width", "original_height") for each in self]
+        box = "x", "y", "width", "height", "rotation", "labels", "rectanglelabels"
+        said += [each["value"].others(*box) for each in self if _value(each)]
+        said += ["classes"] * (len(_labels(self)) > 1) + ["relations"] * bool(self._related())
+        return " ".join(filter(None, said))
+
+    def _related(self) -> list[Node]:
+        own = self[0].get("id")
+        return [each for each in self.relations if own in (each.get("from_id"), each.get("to_id"))]
 
 
 class Regions(Group[Region]):

@@ -135,6 +135,10 @@ class LabelMe(Format[Shapes]):
             [each and each | {"group_id": group} for each in points],
         )
 
+    def unread(self, record: Shapes) -> str:
+        known = "label", "points", "shape_type", "flags", "difficult", "score", "attributes"
+        return record.pieces[0].others(*known)
+
     def _takes_track(self, annotation: Annotation, like: Shapes | None) -> bool:
         if like is None:
             return self._tracks
