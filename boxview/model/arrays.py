@@ -73,8 +73,13 @@ def stable_order(values: Ints) -> Ints:
 
 def pack_array(array: NDArray[Any]) -> msgspec.msgpack.Ext:
     """The enc_hook with which MessagePack holds arrays."""
-    parts = array.dtype.str, array.shape, np.ascontiguousarray(array).data
-    return msgspec.msgpack.Ext(0, msgspec.msgpack.encode(parts))
+    kind, data = (array.dtype.str, array.shape), np.ascontiguousarray(array)
+    if data.nbytes < 1 << 20:
+        return msgspec.msgpack.Ext(0, msgspec.msgpack.encode((*kind, data.data)))
+    # The same bytes, but numpy lets other threads run while it copies.
+    head = msgspec.msgpack.encode((*kind, b""))[:-2] + b"\xc6" + data.nbytes.to_bytes(4)
+    parts = np.frombuffer(head, np.uint8), data.ravel().view(np.uint8)
+    return msgspec.msgpack.Ext(0, np.concatenate(parts).data)
 
 
 def unpack_array(_code: int, packed: memoryview) -> NDArray[Any]:

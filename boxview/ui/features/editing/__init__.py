@@ -14,6 +14,7 @@ from boxview.model.arrays import NO_ROWS, Floats
 from boxview.model.errors import counted
 from boxview.model.shapes import Kind, OrientedBox
 from boxview.ui.canvas import geometry, points
+from boxview.ui.features.changes import CHANGES_VIEW
 from boxview.ui.features.editing import edits
 from boxview.ui.features.image_view import ImageView
 from boxview.ui.shell.actions import Action
@@ -140,8 +141,9 @@ class Editing(QObject):
         if change is not None and len(images):
             image = state.image if state.image in images else None
             image = int(images[0]) if image is None else image
-            here = state.data.boxes.image[change.rows] == image
-            rows = change.rows[here] if state.view == IMAGE_VIEW else change.rows
+            rows = change.rows
+            if state.view in (IMAGE_VIEW, CHANGES_VIEW):  # which show no box of another image
+                rows = rows[state.data.boxes.image[rows] == image]
             whole = len(change.image_rows) or (change.classes and len(images) > 1)
             state.go_to(image, () if whole else rows)
         self._window.status.say(text)
