@@ -145,6 +145,8 @@ def copies_in(problems: Iterable[Problem]) -> list[list[int]]:
 def restated(problems: Iterable[Problem], table: ImageTable) -> list[Problem]:
     """Pair the repeated pictures among some problems anew, after images have gone or moved."""
     problems = list(problems)
+    if not table.rearranged and table.count == len(table):
+        return problems
     others = [problem for problem in problems if not isinstance(problem, RepeatedPicture)]
     for images in copies_in(problems):
         left = sorted(filter(table.alive.__getitem__, images), key=table.rank.__getitem__)
