@@ -229,7 +229,7 @@ def serve() -> None:
 def reuse_memory() -> None:
     """Once glibc has freed a block of some size, it keeps smaller ones instead of returning them.
 
-    Reading would otherwise spend a tenth of its time on getting the same pages again.
+    That spares asking for the same pages again: 3 to 5% of info and eval on the benchmark's sets.
     """
     bytes(_REUSED_BYTES)
 

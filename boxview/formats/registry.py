@@ -98,7 +98,11 @@ def glimpse(path: str, options: Options, progress: Progress) -> Layout | None:
     """Return a layout of a large dataset's first image, if that takes no full survey."""
     from boxview.formats.codecs.coco.glimpse import first_image
 
-    layout = find_layout(path, options, Glance(progress))
+    glance = Glance(progress)
+    # Other formats take long to pair the parts of folders that a glance sees.
+    if not FORMATS[Coco.name].find(Place(path, options, glance)):
+        return None
+    layout = find_layout(path, options, glance)
     if isinstance(layout, ListLayout) and layout.format == Coco.name:
         return first_image(layout, progress)
     return None
